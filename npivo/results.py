@@ -18,14 +18,14 @@ from npivo.data.options import check_alpha, check_flag, checks_keywords
 from npivo.data.rows import Rows
 from npivo.diagnostics.records import ConfidenceSet, HypothesisTest
 from npivo.errors import NpivoError
-from npivo.estimation.fit import Fit
-from npivo.estimation.published.fit import PublishedFit
+from npivo.fit import Fit
 from npivo.inference import doses, effects, pointwise
 from npivo.inference.analysis import Analysis
 from npivo.inference.newdata import predict_values, predict_with_errors
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_one
 from npivo.inference.terms import level_term
+from npivo.published.fit import PublishedFit
 from npivo.report import plots
 from npivo.report.smoothing import Smoothing, smoothing
 

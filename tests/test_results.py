@@ -14,7 +14,7 @@ from npivo import diagnostics
 from npivo.data.memory import MemoryRows
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.errors import NpivoError, WeakInstrumentWarning
-from npivo.estimation.fit import Lengthscale
+from npivo.fit import Lengthscale
 from tests.polynomial import NO_DIAGNOSTICS, draw, fit_polynomial
 
 FORMULA = "y ~ o + [x ~ z]"

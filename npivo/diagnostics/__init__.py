@@ -11,12 +11,12 @@ from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics import linear, specification, strength
 from npivo.diagnostics.identification import why_no_average_slope
 from npivo.diagnostics.records import ConfidenceSet, Diagnostics, InstrumentStrength
 from npivo.diagnostics.scores import measure, partial_out_covariates
-from npivo.estimation.fit import WEAK_F
-from npivo.estimation.tuned_fit import TunedFit
+from npivo.fit import WEAK_F
 
 _NAMED = 4
 _SAMPLE_ROWS = 2000

@@ -11,7 +11,7 @@ from npivo.arrays import Floats
 from npivo.data.options import listed
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema, Variable
-from npivo.estimation.layout import Layout
+from npivo.default.layout import Layout
 
 _FEW_VALUES = 12  # instruments with more values than this, jointly, can trace out a curve
 _NAMED_GROUPS = 3

@@ -10,6 +10,8 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
+from npivo.default.layout import effect_columns
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.records import ConfidenceSet, Effects
 from npivo.diagnostics.scores import (
     Measured,
@@ -20,8 +22,6 @@ from npivo.diagnostics.scores import (
     select,
 )
 from npivo.errors import NpivoError
-from npivo.estimation.layout import effect_columns
-from npivo.estimation.tuned_fit import TunedFit
 
 _ANGLES = 401
 _LEAST_ROBUST = 0.6

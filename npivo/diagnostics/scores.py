@@ -9,10 +9,10 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
-from npivo.estimation import pilot
-from npivo.estimation.algebra import spans
-from npivo.estimation.sketch import sketched_covariance
-from npivo.estimation.tuned_fit import TunedFit
+from npivo.default import pilot
+from npivo.default.sketch import sketched_covariance
+from npivo.default.tuned_fit import TunedFit
+from npivo.gp.algebra import spans
 
 _VARIANCE_TOLERANCE = 0.15  # relative, for the worst of many moments
 

@@ -16,15 +16,15 @@ from npivo.arrays import Floats, Mask
 from npivo.blocks import single_threaded_blas
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema, Variable
+from npivo.default.index import locate
+from npivo.default.layout import controls
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import instrument_values
 from npivo.diagnostics.strength import WEAK_F
 from npivo.errors import NpivoError
-from npivo.estimation.algebra import spans
-from npivo.estimation.index import locate
-from npivo.estimation.layout import controls
-from npivo.estimation.splines import Waves, fit_waves
-from npivo.estimation.sums import LevelEffects, Summer
-from npivo.estimation.tuned_fit import TunedFit
+from npivo.gp.algebra import spans
+from npivo.gp.splines import Waves, fit_waves
+from npivo.rows.sums import LevelEffects, Summer
 
 _SAMPLE_ROWS = 10_000  # that place the knots
 _FEWEST_CYCLES, _MOST_CYCLES = 2, 12

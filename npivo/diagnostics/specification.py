@@ -14,13 +14,13 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
+from npivo.default import pilot
+from npivo.default.moments import RegularisedIV
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import instrument_values
 from npivo.diagnostics.records import HypothesisTest
 from npivo.diagnostics.scores import Measured, Moments, select
-from npivo.estimation import pilot
-from npivo.estimation.algebra import spans
-from npivo.estimation.moments import RegularisedIV
-from npivo.estimation.tuned_fit import TunedFit
+from npivo.gp.algebra import spans
 
 _CURVATURE_PROBES = 4
 _FAINT = 1e-8  # of a probe's squared size a row: all that rounding leaves of one that is absorbed

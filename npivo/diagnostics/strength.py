@@ -9,6 +9,8 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.rows import Block
 from npivo.data.schema import Schema
+from npivo.default.index import locate
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import instrument_values
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.diagnostics.scores import (
@@ -18,13 +20,11 @@ from npivo.diagnostics.scores import (
     partial_out_covariates,
     project,
 )
-from npivo.estimation.algebra import spans
-from npivo.estimation.evidence import left_over
-from npivo.estimation.fit import WEAK_F
-from npivo.estimation.index import locate
-from npivo.estimation.screening import linear_residuals
-from npivo.estimation.splines import fit_waves
-from npivo.estimation.tuned_fit import TunedFit
+from npivo.fit import WEAK_F
+from npivo.gp.algebra import spans
+from npivo.gp.evidence import left_over
+from npivo.gp.screening import linear_residuals
+from npivo.gp.splines import fit_waves
 
 _DOUBTFUL_F = 40.0  # below this, a robust F may well be weak where the classical one is not
 _CRITICAL_F, _AMPLE_F = 3.84, 20.0

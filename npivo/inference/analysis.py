@@ -18,12 +18,12 @@ from npivo.data.caller import warn
 from npivo.data.dataset import Dataset
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Variable
+from npivo.default.steps import fit_default
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.records import Diagnostics, Effects, HypothesisTest
 from npivo.diagnostics.strength import may_be_weak
 from npivo.errors import NpivoError, WeakInstrumentWarning
-from npivo.estimation.default import fit_default
-from npivo.estimation.fit import Fit
-from npivo.estimation.tuned_fit import TunedFit
+from npivo.fit import Fit
 from npivo.inference.averages import SAMPLE_ROWS, Grouping, average
 from npivo.inference.pointwise import evaluate
 from npivo.inference.terms import Setting, Term, all_effect_terms, intervene

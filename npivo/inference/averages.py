@@ -19,10 +19,10 @@ from npivo.blocks import single_threaded_blas
 from npivo.data.caller import warn
 from npivo.data.memory import MemoryRows
 from npivo.data.rows import Block, Rows
+from npivo.default.sketch import sketched_covariance
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
-from npivo.estimation.fit import Correction, Curve, Fit
-from npivo.estimation.sketch import sketched_covariance
+from npivo.fit import Correction, Curve, Fit
 from npivo.inference.terms import Term
 
 SAMPLE_ROWS = 10_000

@@ -10,7 +10,7 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
 from npivo.data.rows import Block
-from npivo.estimation.fit import Curve
+from npivo.fit import Curve
 from npivo.inference.intervals import covariance_root
 from npivo.inference.prediction import chunks
 from npivo.inference.terms import Term

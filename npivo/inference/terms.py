@@ -10,7 +10,7 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.rows import Block
 from npivo.data.schema import Schema, Variable, level_label
-from npivo.estimation.fit import Curve
+from npivo.fit import Curve
 
 # In standard deviations. The data cannot show that f is smooth over much more than their extent.
 _LONGEST_LENGTHSCALE = 3.0

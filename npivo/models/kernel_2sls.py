@@ -19,12 +19,12 @@ from npivo.data.rows import Rows
 from npivo.data.schema import Schema, Variable
 from npivo.diagnostics.identification import identification_notes
 from npivo.errors import NpivoError, WeakInstrumentWarning
-from npivo.estimation.published.fit import fit_published
-from npivo.estimation.published.samples import Sample, random_halves
-from npivo.estimation.published.settings import Rank
-from npivo.estimation.published.tuning import ROLES
 from npivo.kernels import Kernel, Radial
 from npivo.models.base import TwoSampleModel
+from npivo.published.fit import fit_published
+from npivo.published.samples import Sample, random_halves
+from npivo.published.settings import Rank
+from npivo.published.tuning import ROLES
 from npivo.results import Results
 
 MAX_RANK = 5000

@@ -9,10 +9,10 @@ from typing import Any
 from npivo.data.caller import warn
 from npivo.data.options import check_flag, check_rank, check_seed
 from npivo.data.progress import one_bar
+from npivo.default.steps import fit_default
 from npivo.diagnostics.identification import identification_notes
 from npivo.diagnostics.strength import may_be_weak
 from npivo.errors import NpivoError
-from npivo.estimation.default import fit_default
 from npivo.models.base import Model
 from npivo.results import Results
 

@@ -13,8 +13,8 @@ from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.data.options import check_alpha
 from npivo.data.schema import Variable, level_label
+from npivo.default.uninstrumented import without_instruments
 from npivo.errors import NpivoError
-from npivo.estimation.uninstrumented import without_instruments
 from npivo.inference.analysis import Analysis
 from npivo.inference.averages import Grouping, average
 from npivo.inference.curves import choose_knots

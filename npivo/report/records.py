@@ -18,29 +18,29 @@ from npivo.data.index import PlainIndex
 from npivo.data.partitions import Local
 from npivo.data.rows import Block, Dependence
 from npivo.data.schema import Schema, Variable
+from npivo.default.curve import TunedCurve
+from npivo.default.design import Design, Probes
+from npivo.default.embedding import Embedding
+from npivo.default.features import Features, Modes, Product
+from npivo.default.index import KernelSum, Location, Trend
+from npivo.default.layout import Layout
+from npivo.default.overlap import Overlap
+from npivo.default.stage_two import Posterior
+from npivo.default.tuned_fit import TunedFit
+from npivo.default.warp import Warp
 from npivo.diagnostics.records import Diagnostics, Effects, HypothesisTest, InstrumentStrength
-from npivo.estimation.block_priors import Prior
-from npivo.estimation.curve import TunedCurve
-from npivo.estimation.design import Design, Probes
-from npivo.estimation.embedding import Embedding
-from npivo.estimation.features import Features, Modes, Product
-from npivo.estimation.fit import Fit, Lengthscale
-from npivo.estimation.index import KernelSum, Location, Trend
-from npivo.estimation.layout import Layout
-from npivo.estimation.overlap import Overlap
-from npivo.estimation.published.basis import Basis
-from npivo.estimation.published.curve import Expansion, PublishedCurve
-from npivo.estimation.published.design import ReferenceDesign
-from npivo.estimation.published.fit import PublishedFit
-from npivo.estimation.published.samples import Sample, Samples
-from npivo.estimation.published.settings import Settings
-from npivo.estimation.published.units import Affine, Units
-from npivo.estimation.splines import Waves
-from npivo.estimation.stage_two import Posterior
-from npivo.estimation.sums import LevelEffects
-from npivo.estimation.terms import Bumps, Term
-from npivo.estimation.tuned_fit import TunedFit
-from npivo.estimation.warp import Warp
+from npivo.fit import Fit, Lengthscale
+from npivo.gp.block_priors import Prior
+from npivo.gp.splines import Waves
+from npivo.gp.terms import Bumps, Term
+from npivo.published.basis import Basis
+from npivo.published.curve import Expansion, PublishedCurve
+from npivo.published.design import ReferenceDesign
+from npivo.published.fit import PublishedFit
+from npivo.published.samples import Sample, Samples
+from npivo.published.settings import Settings
+from npivo.published.units import Affine, Units
+from npivo.rows.sums import LevelEffects
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import npivo
-from npivo.estimation import tuning
+from npivo.gp import tuning
 from tests.hard_inputs.routes import Route, clean_fit, in_summary, warned
 
 

@@ -1,0 +1,1 @@
+"""The default estimator: stage I, the columns of f, and stage II."""

@@ -1,0 +1,181 @@
+"""Stage I's second step: the conditional mean of many functions of x, given the index and spread.
+
+The prior mean is what a location-scale model implies, and the rows correct it where they can.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.data.rows import Block
+from npivo.default.features import Modes, principal_modes
+from npivo.default.index import Location, locate, set_deviations
+from npivo.default.layout import Layout
+from npivo.default.warp import towards_normal
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import inverse_factor
+from npivo.gp.splines import Waves, fit_waves
+from npivo.gp.terms import landmark_luck, unplaced_bumps
+
+Outputs = Callable[[Floats], Floats]
+
+_DRAWS = 16
+_SIMULATED_ROWS = 2000
+_AMPLITUDES = np.geomspace(3, 3e6, 10)  # of a correction, over its typical sampling variance
+_BANDWIDTHS = np.array([2.0, 8.0])
+_MODEL_HOLDS = 0.9  # the prior chance that an output needs no correction
+
+
+@dataclass(frozen=True)
+class Embedding:
+    layout: Layout
+    centers: Floats  # of the indices and log spreads
+    units: Floats
+    waves: tuple[Waves, ...]  # along each index
+    joint: Modes
+    coefficients: Floats
+
+    def summaries(self, points: Floats, scales: Floats) -> Floats:
+        return (
+            np.hstack([points[:, self.layout.index], np.log(scales)]) - self.centers
+        ) / self.units
+
+    def regressors(self, points: Floats, scales: Floats) -> Floats:
+        summaries = self.summaries(points, scales)
+        lines = np.ones((len(points), 1)), summaries[:, : len(self.waves)]
+        waves = (basis(summaries[:, a]) for a, basis in enumerate(self.waves))
+        return np.hstack([*lines, *waves, self.joint(summaries)])
+
+    def __call__(self, points: Floats, scales: Floats) -> Floats:
+        return self.regressors(points, scales) @ self.coefficients
+
+
+def fit_embedding(space: Workspace, locations: tuple[Location, ...], outputs: Outputs) -> Embedding:
+    """`outputs` maps points to the functions to predict, of which the first are x itself."""
+    points, scales, _ = locate(space.layout, locations, space.sample)
+    embedding = _regressors(space, points, scales)
+    prior_mean = _location_scale_mean(space, locations, embedding, points, scales, outputs)
+    regressors = embedding.regressors(points, scales)
+    ridge = np.eye(regressors.shape[1]) / space.summer.rows.count
+    first = inverse_factor((regressors.T * space.sample.weights) @ regressors / len(points) + ridge)
+    gram, cross, squares = space.summer.rows.sum(
+        partial(_sums, embedding, locations, outputs, prior_mean, first)
+    )
+    second = inverse_factor(gram + first.T @ first)
+    scores = second.T @ cross
+    variances = squares / (space.worth * (np.diagonal(gram) + 1e-9)[:, None]) + 1e-30
+    spectra = _spectra(embedding, np.diagonal(first) ** -2)
+    # In the sample a shrunk index always looks too flat. Stretching it would undo the shrinkage
+    # that keeps many weak instruments from leading back to least squares.
+    exact = np.append(_plain(locations), np.arange(-len(locations), 0))
+    scores[1 : 1 + len(locations), exact] = 0
+    correction = first @ second @ (scores * _shrinkage(scores, variances, spectra))
+    return replace(embedding, coefficients=prior_mean + correction)
+
+
+def _plain(locations: tuple[Location, ...]) -> Integers:
+    """The treatment columns whose index is their own conditional mean."""
+    return np.flatnonzero([location.warp is None for location in locations])
+
+
+def _regressors(space: Workspace, points: Floats, scales: Floats) -> Embedding:
+    layout = space.layout
+    index = points[:, layout.index]
+    centers = np.concatenate([index.mean(axis=0), np.log(scales).mean(axis=0)])
+    units = np.concatenate([index.std(axis=0) + 1e-9, np.full(len(layout.x), 0.5)])
+    summaries = (np.hstack([index, np.log(scales)]) - centers) / units
+    count = round(min(14 * space.effective_rows**0.05, 30))
+    waves = tuple(
+        fit_waves(summaries[:, a], space.weights, count if layout.continuous[a] else 3)
+        for a in layout.x
+    )
+    bumps = unplaced_bumps(np.arange(summaries.shape[1]), 1.8 * np.sqrt(len(layout.x)))
+    rank = 2 if len(layout.x) == 1 and not len(layout.curved) else 30 + 20 * len(layout.curved[1:3])
+    if len(layout.x) == 1 and np.ptp(scales) == 0:
+        rank = 2  # the waves already span the functions of one index
+    bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), space.seed))
+    return Embedding(layout, centers, units, waves, principal_modes(bumps, summaries), np.empty(0))
+
+
+def _location_scale_mean(
+    space: Workspace,
+    locations: tuple[Location, ...],
+    embedding: Embedding,
+    points: Floats,
+    scales: Floats,
+    outputs: Outputs,
+) -> Floats:
+    """Coefficients that hold if x = index + spread * noise, with noise independent of z and o."""
+    layout, rng = space.layout, np.random.default_rng(space.seed)
+    noise = np.column_stack(
+        [towards_normal(points[:, column], space.weights) for column in layout.standardised]
+    )
+    order = np.argsort(noise[:, np.argmax(layout.continuous[layout.x])], kind="stable")
+    cumulative = np.cumsum(space.weights[order]) / space.weights.sum()
+    noise = noise[order]
+    rows = slice(None, None, -(-len(points) // _SIMULATED_ROWS))
+    points, scales = points[rows].copy(), scales[rows]
+    regressors, mean = embedding.regressors(points, scales), np.zeros(1)
+    for stratum in range(_DRAWS):
+        quantiles = (stratum + rng.random(len(points))) / _DRAWS
+        deviations = scales * noise[np.searchsorted(cumulative[:-1], quantiles)]
+        for x, location in enumerate(locations):
+            drawn = points[:, layout.index[x]] + deviations[:, x]
+            drawn = location.warp.inverse()(drawn) if location.warp else drawn
+            points[:, x] = drawn.clip(*layout.bounds[:, x])
+        set_deviations(layout, points, deviations, scales)
+        mean = mean + outputs(points) / _DRAWS
+    gram = regressors.T @ regressors
+    coefficients = np.linalg.solve(gram + 0.05 * np.eye(len(gram)), regressors.T @ mean)
+    plain = _plain(locations)
+    coefficients[:, plain] = coefficients[:, -len(layout.x) :] = 0
+    coefficients[0, plain] = embedding.centers[plain]
+    coefficients[1 + plain, plain] = embedding.units[plain]
+    return np.asarray(coefficients)
+
+
+def _sums(
+    embedding: Embedding,
+    locations: tuple[Location, ...],
+    outputs: Outputs,
+    prior_mean: Floats,
+    orthonormaliser: Floats,
+    block: Block,
+) -> tuple[Floats, ...]:
+    points, scales, _ = locate(embedding.layout, locations, block)
+    regressors = embedding.regressors(points, scales)
+    left = outputs(points) - regressors @ prior_mean
+    regressors = regressors @ orthonormaliser
+    weighted = regressors.T * block.weights
+    return weighted @ regressors, weighted @ left, (weighted * regressors.T) @ left**2
+
+
+def _spectra(embedding: Embedding, novelty: Floats) -> Floats:
+    """Prior variances of the orthonormal regressors' coefficients: a smooth and a rough choice."""
+    order = np.concatenate([1.0 + np.arange(waves.rank) for waves in embedding.waves])
+    spectra = np.tile(novelty, (len(_BANDWIDTHS), 1))
+    start = 1 + len(embedding.waves)
+    spectra[:, start : start + len(order)] *= (1 + (order / _BANDWIDTHS[:, None]) ** 2) ** -2
+    return spectra
+
+
+def _shrinkage(scores: Floats, variances: Floats, spectra: Floats) -> Floats:
+    """The share of each score (regressors, outputs) to keep, averaged over each output's priors.
+
+    Each score has its own variance: an output's noise changes greatly along the index, and one
+    pooled variance would take that noise for signal, which leads back towards least squares.
+    """
+    amplitudes = _AMPLITUDES[:, None, None, None] * np.median(variances, axis=0)
+    signal = (amplitudes * spectra[:, :, None] / variances).reshape(-1, *scores.shape)
+    kept = signal / (1 + signal)
+    evidence = (kept * scores**2 / variances - np.log1p(signal)).sum(axis=1) / 2
+    evidence += np.log((1 - _MODEL_HOLDS) / _MODEL_HOLDS / len(signal))
+    top = evidence.max(axis=0).clip(0)
+    weights = np.exp(evidence - top)
+    weights /= weights.sum(axis=0) + np.exp(-top)
+    return np.asarray((kept * weights[:, None]).sum(axis=0))

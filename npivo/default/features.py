@@ -1,0 +1,241 @@
+"""The columns of f. Those that involve the treatment are linear in a few factors of x alone.
+
+Stage I predicts only those factors, and the same formula then gives the instrumented columns.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from npivo._compiled.gram import gaussian_gram
+from npivo.arrays import Floats
+from npivo.data.rows import Block
+from npivo.default import pilot
+from npivo.default.index import Trend, trend_sums
+from npivo.default.layout import Layout, controls
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.gp.screening import linear_coefficients
+from npivo.gp.splines import Waves, fit_waves
+from npivo.gp.terms import Bumps, Term, landmark_luck, shortest_lengthscales
+
+_ROUGH = 0.5  # a lengthscale below which a treatment gets more waves
+_WAVES = ((17.0, 0.04), (18.0, 0.1))  # a number, times the rows to a power: if smooth, and if rough
+_MOST_FACTORS = 24  # of one kernel in x that multiplies a kernel in o
+
+
+@dataclass(frozen=True)
+class Modes:
+    """A kernel's principal components in the sample, largest first."""
+
+    bumps: Bumps
+    rotation: Floats
+    lines: Floats  # what is taken out of them: on a constant, then on the kernel's first columns
+
+    @property
+    def rank(self) -> int:
+        return self.rotation.shape[1]
+
+    def __call__(self, points: Floats) -> Floats:
+        linear = points[:, self.bumps.columns[: len(self.lines) - 1]] @ self.lines[1:]
+        values = self.bumps(points) @ self.rotation
+        values -= linear + self.lines[0]
+        return values
+
+    def slope(self, points: Floats, column: int) -> Floats:
+        along = self.bumps.columns[: len(self.lines) - 1] == column
+        return self.bumps.slope(points, column) @ self.rotation - along @ self.lines[1:]
+
+
+def principal_modes(bumps: Bumps, points: Floats, curved_only: bool = False) -> Modes:
+    """The modes less their mean and, if `curved_only`, less their linear part."""
+    whitener = bumps.whitener()
+    whitened = bumps(points) @ whitener
+    flat = np.column_stack([np.ones(len(points)), points[:, bumps.columns if curved_only else []]])
+    lines = linear_coefficients(flat, whitened, np.ones(len(points)))
+    whitened -= flat @ lines
+    rotation = np.linalg.eigh(whitened.T @ whitened)[1][:, ::-1]
+    return Modes(bumps, whitener @ rotation, lines @ rotation)
+
+
+@dataclass(frozen=True)
+class Product:
+    """A term in x and o, as (factors[:, start:stop] @ loadings) times its centred kernel in o."""
+
+    term: Term
+    covariate_bumps: Bumps
+    covariate_means: Floats
+    start: int
+    loadings: Floats
+
+    def treatment_part(self, factors: Floats) -> Floats:
+        if self.term.multiplier is not None:
+            return factors[:, self.start, None]
+        return factors[:, self.start : self.start + len(self.loadings)] @ self.loadings
+
+
+@dataclass(frozen=True)
+class Features:
+    """The exogenous columns (controls, trends, kernels in o), then the endogenous ones."""
+
+    layout: Layout
+    control_width: int
+    trends: tuple[Trend, ...]
+    covariate_terms: tuple[Term, ...]
+    waves: tuple[Waves, ...]  # one for each of layout.curved
+    joint: tuple[Modes, ...]  # the kernel over several treatments, if there are several
+    interacting: tuple[Modes, ...]  # the kernel in x that multiplies one in o, if there is one
+    products: tuple[Product, ...]
+
+    @property
+    def exogenous_widths(self) -> list[int]:
+        ranks = [term.bumps.rank for term in self.covariate_terms]
+        return [
+            self.control_width,
+            len(trend_sums(self.trends)),
+            sum(trend.waves.rank for trend in self.trends),
+            *ranks,
+        ]
+
+    @property
+    def main_widths(self) -> list[int]:
+        """Of the blocks of factors that are columns of f as they stand."""
+        return [len(self.layout.x), *(w.rank for w in self.waves), *(m.rank for m in self.joint)]
+
+    @property
+    def endogenous_widths(self) -> list[int]:
+        return self.main_widths + [product.term.bumps.rank for product in self.products]
+
+    def by_treatment(self, values: Floats) -> Floats:
+        """For each endogenous column its treatment's value, or the mean where it has several."""
+        multipliers = (product.term.multiplier for product in self.products)
+        owners = [*self.layout.curved, *[None] * len(self.joint), *multipliers]
+        own = [values.mean() if owner is None else values[owner] for owner in owners]
+        return np.concatenate([values, np.repeat(own, self.endogenous_widths[1:])])
+
+    def factors(self, points: Floats) -> Floats:
+        waves = (w(points[:, a]) for a, w in zip(self.layout.curved, self.waves, strict=True))
+        modes = (basis(points) for basis in (*self.joint, *self.interacting))
+        return np.hstack([points[:, self.layout.x], *waves, *modes])
+
+    def fill_exogenous(self, block: Block, points: Floats, out: Floats) -> None:
+        flat, trends, along, *kernels = spans(self.exogenous_widths)
+        out[:, flat] = controls(block)
+        for at, trend in enumerate(trend_sums(self.trends), trends.start):
+            out[:, at] = trend(points)
+        baselines = out[:, trends].T[len(self.trends) :]
+        out[:, along] = np.hstack(
+            [
+                t.waves(t.position(block, each))
+                for t, each in zip(self.trends, baselines, strict=True)
+            ]
+        )
+        for term, span in zip(self.covariate_terms, kernels, strict=True):
+            term(points, out[:, span])
+
+    def fill_endogenous(self, points: Floats, *pairs: tuple[Floats, Floats]) -> None:
+        """For each (factors, out), write the columns that those factors give."""
+        main, *blocks = spans(
+            [sum(self.main_widths), *self.endogenous_widths[len(self.main_widths) :]]
+        )
+        for factors, out in pairs:
+            out[:, main] = factors[:, main]
+        for product, span in zip(self.products, blocks, strict=True):
+            kernel = product.covariate_bumps(points)
+            kernel -= product.covariate_means
+            for factors, out in pairs:
+                np.multiply(product.treatment_part(factors), kernel, out=out[:, span])
+
+    def __call__(self, block: Block) -> Floats:
+        points, split = self.layout.points(block), sum(self.exogenous_widths)
+        out = np.empty((len(block), split + sum(self.endogenous_widths)))
+        self.fill_exogenous(block, points, out)
+        self.fill_endogenous(points, (self.factors(points), out[:, split:]))
+        return out
+
+    def slope(self, block: Block, column: int) -> Floats:
+        """The derivative of every column of f in one column of the points, in x or in o."""
+        points, split = self.layout.points(block), sum(self.exogenous_widths)
+        out = np.zeros((len(block), split + sum(self.endogenous_widths)))
+        if column in self.layout.x:
+            self.fill_endogenous(points, (self._factor_slopes(points, column), out[:, split:]))
+            return out
+        out[:, 1 + column - len(self.layout.x)] = 1
+        _, trends, along, *blocks = spans([*self.exogenous_widths, *self.endogenous_widths])
+        for at, trend in enumerate(trend_sums(self.trends), trends.start):
+            out[:, at] = trend.slope(points, column)
+        out[:, along] = np.hstack(
+            [
+                t.waves(t.position(block, t.baseline(points)), slope=True)
+                * (rate + t.direction[column - len(self.layout.x)])[:, None]
+                / t.scale
+                for t, rate in zip(self.trends, out[:, trends].T[len(self.trends) :], strict=True)
+            ]
+        )
+        for term, span in zip(self.covariate_terms, blocks, strict=False):
+            out[:, span] = term.bumps.slope(points, column)
+        factors = self.factors(points)
+        for product, span in zip(self.products[::-1], blocks[::-1], strict=False):
+            kernel = product.covariate_bumps.slope(points, column)
+            out[:, span] = product.treatment_part(factors) * kernel
+        return out
+
+    def _factor_slopes(self, points: Floats, column: int) -> Floats:
+        linear = np.broadcast_to(self.layout.x == column, (len(points), len(self.layout.x)))
+        waves = (
+            basis(points[:, a], slope=True) * (a == column)
+            for a, basis in zip(self.layout.curved, self.waves, strict=True)
+        )
+        modes = (basis.slope(points, column) for basis in (*self.joint, *self.interacting))
+        return np.hstack([linear, *waves, *modes])
+
+
+def build_features(
+    space: Workspace, points: Floats, trends: tuple[Trend, ...], terms: tuple[Term, ...]
+) -> Features:
+    """Features for the pilot's terms; its kernels in one treatment give way to waves."""
+    layout = space.layout
+    scale = np.clip(space.rank_scale, 0.25, 2)
+    smooth, rough = (
+        round(scale * min(size * space.effective_rows**power, 60)) for size, power in _WAVES
+    )
+    shortest = shortest_lengthscales(terms, points.shape[1])
+    waves = tuple(
+        fit_waves(points[:, a], space.weights, rough if shortest[a] < _ROUGH else smooth)
+        for a in layout.curved
+    )
+    joint = tuple(principal_modes(t.bumps, points, True) for t in terms if t.name == pilot.JOINT)
+    start = len(layout.x) + sum(w.rank for w in waves) + sum(m.rank for m in joint)
+    products = [
+        Product(
+            term, term.bumps, term.bumps(points).mean(axis=0), term.multiplier, np.empty((0, 0))
+        )
+        for term in terms
+        if term.name == pilot.SLOPE and term.multiplier is not None
+    ]
+    interacting = []
+    for term in (term for term in terms if term.name == pilot.INTERACTION):
+        along_x = term.bumps.restricted(np.isin(term.bumps.columns, layout.x))
+        tolerance = 0.1 / (term.amplitude * space.resolving_rows)
+        luck = landmark_luck(len(points), space.seed)
+        modes = principal_modes(
+            along_x.relocated(points, _MOST_FACTORS, tolerance, luck), points, True
+        )
+        loadings = modes.rotation.T @ gaussian_gram(
+            modes.bumps.scaled_landmarks, along_x.scaled_landmarks
+        )
+        interacting.append(modes)
+        along_o = term.bumps.restricted(np.isin(term.bumps.columns, layout.o))
+        products.append(Product(term, along_o, along_o(points).mean(axis=0), start, loadings))
+    return Features(
+        layout,
+        space.control_width,
+        trends,
+        tuple(term for term in terms if term.name == pilot.COVARIATES),
+        waves,
+        joint,
+        tuple(interacting),
+        tuple(products),
+    )

@@ -1,0 +1,113 @@
+"""Lengthscales for f, from a control-function regression on the sample.
+
+Only the kernels are kept. What f is, is settled later, where the instruments can overrule it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.default.index import Trend, find_hints, smooth_terms, trend_sums
+from npivo.default.layout import Layout, controls
+from npivo.default.workspace import Workspace
+from npivo.gp.likelihood import Tuned
+from npivo.gp.terms import Term, shortest_lengthscales
+from npivo.gp.tuning import tune, typical_lengthscale
+
+COVARIATES, TREATMENT, JOINT = "covariates", "treatment", "treatments jointly"
+SLOPE, INTERACTION = "slope by covariates", "curve by covariates"
+CONTROL, VARYING_CONTROL = "control", "varying control"
+# Blocks of stage II that the pilot has no term for.
+CONTROLS, TRENDS, TREND_WAVES, LINEAR = "controls", "trends", "trend waves", "linear"
+EXOGENOUS = (CONTROLS, TRENDS, TREND_WAVES, COVARIATES)
+DEVIATION, MIRROR, ERROR = "deviation", "mirror", "error"
+
+
+def tune_pilot(space: Workspace, points: Floats, trends: tuple[Trend, ...]) -> Tuned:
+    layout, sample = space.layout, space.sample
+    x, o, curved = layout.x, layout.o, layout.curved
+    curved_trends = np.column_stack([trend(points) for trend in trend_sums(trends)])
+    flat = np.hstack([controls(sample), curved_trends, points[:, x], points[:, layout.deviation]])
+    problem = space.problem(points, flat, sample.y, outcome=True)
+    # An interaction that is even in x shows only beside a measure of x's distance from its mean.
+    distances = np.abs(points[:, curved])
+    by = np.hstack([points[:, x], distances - distances.mean(axis=0)])
+    hints, *slope_hints = find_hints(space, problem, np.concatenate([x, o]), by)
+    shared = np.minimum.reduce([2 * hints, *slope_hints])
+    several = len(np.unique(layout.owners[x])) > 1
+    split = 1 / np.sqrt(len(x))
+
+    terms = smooth_terms(space, COVARIATES, o, hints, 1.0)
+    terms += [space.term(TREATMENT, x[[a]], 0.35, np.minimum(hints, 1.0)) for a in curved]
+    if several:
+        terms.append(space.term(JOINT, x, 0.5))
+    if len(o):
+        terms += [
+            space.term(SLOPE, o, split, np.minimum(2 * hints, slope_hints[a]), int(a)) for a in x
+        ]
+        if len(curved) or several:
+            terms.append(space.term(INTERACTION, np.concatenate([x, o]), 1.0, shared))
+    terms += [space.term(CONTROL, layout.standardised[[a]], 0.15) for a in curved]
+    for a in x:
+        given = np.concatenate([o, layout.z, layout.index[[a]]])
+        terms.append(
+            space.term(VARYING_CONTROL, given, 0.4 * split, None, int(layout.deviation[a]))
+        )
+    return tune(problem, terms, space.seed, essential=x)
+
+
+def separated_terms(layout: Layout, tuned: Tuned) -> tuple[Term, ...]:
+    """The pilot's terms, with the interaction's constant and linear parts in x as their own terms.
+
+    Each kind of shape then has its own columns, so that a test can leave out just one kind.
+    """
+    terms = list(tuned.narrowed)
+    interactions = [term for term in terms if term.name == INTERACTION]
+    for interaction in interactions:
+        along_o = interaction.restricted(np.isin(interaction.bumps.columns, layout.o))
+        along_o = replace(
+            along_o, amplitude=0.3 * along_o.amplitude, max_rank=along_o.max_rank * 2 // 3
+        )
+        for name, multiplier in ((COVARIATES, None), *((SLOPE, int(a)) for a in layout.x)):
+            part = replace(along_o, name=name, multiplier=multiplier)
+            if not any(_covers(term, part) for term in terms):
+                terms.append(part)
+    for idle in tuned.idle:
+        if idle.name == INTERACTION:
+            terms += [] if interactions else [_guided(idle, tuned.narrowed, layout)]
+        elif not any(_covers(term, idle) for term in terms):
+            terms.append(idle)
+    # The interaction's mean over the covariates now falls to the curvature in x alone.
+    least = max((0.3 * term.amplitude for term in interactions), default=0.0)
+    terms = [
+        replace(term, amplitude=max(term.amplitude, least)) if term.name == TREATMENT else term
+        for term in terms
+    ]
+    return tuple(sorted(terms, key=lambda term: (term.multiplier or 0, term.bumps.columns[0])))
+
+
+def _covers(term: Term, other: Term) -> bool:
+    """Whether a term can already do all that another of its kind would."""
+    own = dict(zip(term.bumps.columns, term.bumps.lengthscales, strict=True))
+    wanted = zip(other.bumps.columns, other.bumps.lengthscales, strict=True)
+    alike = (term.name, term.multiplier) == (other.name, other.multiplier)
+    return alike and all(own.get(column, np.inf) < 1.5 * length for column, length in wanted)
+
+
+def _guided(idle: Term, earned: tuple[Term, ...], layout: Layout) -> Term:
+    """Curvature that the pilot missed would vary along the covariates as f's slope does or, if
+    they are few, as its level does."""
+    slopes = tuple(term for term in earned if term.name == SLOPE)
+    levels = tuple(term for term in earned if term.name == COVARIATES and len(layout.o) <= 2)
+    if not slopes + levels:
+        return idle
+    lengthscales = shortest_lengthscales(slopes + levels, len(idle.owners))
+    lengthscales = np.minimum(lengthscales, idle.bumps.lengthscales if levels else np.inf)
+    lengthscales[layout.x] = typical_lengthscale(len(layout.x) + 1)
+    amplitude = max([idle.amplitude, *(0.1 * term.amplitude for term in slopes)])
+    bumps = replace(idle.bumps, lengthscales=lengthscales)
+    guided = replace(idle, bumps=bumps, amplitude=amplitude, max_rank=2 * idle.max_rank)
+    return guided.restricted(np.isfinite(lengthscales))

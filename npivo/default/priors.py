@@ -1,0 +1,131 @@
+"""The priors of stage II: where each block of the design starts, and what is averaged over."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.default import pilot
+from npivo.default.averaging import Catalogue
+from npivo.default.design import Design
+from npivo.gp.block_priors import Prior, column_blocks, isotropic
+from npivo.gp.evidence import FLAT
+from npivo.gp.splines import Waves
+from npivo.gp.terms import Term
+
+_SLOPE_VARIANCE = 9.0  # of a standardised slope: wide, yet finite where the instruments say nothing
+_FAINTEST = 2.0  # the least amplitude in a catalogue, over what the rows could just detect
+_FAINT_AMPLITUDE = 1e-3
+# The prior chances that a block is absent.
+_NO_CURVATURE, _NO_INTERACTION, _NO_MIRROR = 0.15, 0.1, 0.8
+
+# Each is (family, lengthscale, on the ranks' normal scores). Confounding must be able to take any
+# kind of shape that f can, or f would get the credit for that kind by default.
+_SHARED_SHAPES = (
+    ("gaussian", 2.2, False),
+    ("gaussian", 0.8, False),
+    ("gaussian", 2.2, True),
+    ("matern32", 0.7, False),
+    ("matern32", 1.0, True),
+    *(("band", lengthscale, False) for lengthscale in (2.2, 1.4, 0.9)),
+)
+_FINER_SHAPES = (
+    *(("gaussian", lengthscale, False) for lengthscale in (4.0, 1.3, 0.45)),
+    ("matern32", 2.5, False),
+    ("matern32", 0.25, False),
+)
+
+
+def _tuned(name: str, columns: Integers, shape: Floats, amplitude: float) -> Prior:
+    return Prior(name, columns, shape, 1.0).scaled(amplitude)
+
+
+def unpaired_priors(design: Design, terms: tuple[Term, ...], noise: float) -> list[Prior]:
+    """For the columns in o alone, the treatments' slopes, and the control functions."""
+    features, parts, slopes = design.features, design.parts, _SLOPE_VARIANCE / noise
+    flat, trends, along, *kernels = column_blocks(features.exogenous_widths, 0)
+    priors = [
+        isotropic(pilot.CONTROLS, flat, FLAT + slopes),
+        isotropic(pilot.TRENDS, trends, slopes),
+        _tuned(pilot.TREND_WAVES, along, np.eye(len(along)), _FAINT_AMPLITUDE),
+        isotropic(pilot.LINEAR, parts.endogenous.start + features.layout.x, slopes),
+        _tuned(
+            pilot.MIRROR, parts.mirror.start + features.layout.x, np.eye(len(design.locations)), 0.1
+        ),
+    ]
+    for columns, term in zip(kernels, features.covariate_terms, strict=True):
+        priors.append(_tuned(term.name, columns, term.bumps.whitener(), term.amplitude))
+    blocks = column_blocks(design.control_widths, parts.control.start)
+    priors.append(isotropic(pilot.DEVIATION, blocks.pop(len(design.control_modes)), FLAT + slopes))
+    controls = [term for term in terms if term.name == pilot.CONTROL] + [*design.varying_controls]
+    for columns, term in zip(blocks, controls, strict=True):
+        shape = np.eye(len(columns)) if term.name == pilot.CONTROL else term.bumps.whitener()
+        priors.append(_tuned(term.name, columns, shape, term.amplitude))
+    return priors
+
+
+def paired_priors(
+    design: Design, terms: tuple[Term, ...], noise: float, trust: bool
+) -> list[tuple[Prior, Prior]]:
+    """For each curved or interacting block of f, and its mirror. The waves come first."""
+    features, parts = design.features, design.parts
+    shapes = [_general_shape(waves) for waves in features.waves]
+    shapes += [np.eye(modes.rank) for modes in features.joint]
+    shapes += [product.term.bumps.whitener() for product in features.products]
+    sources = [
+        term for name in (pilot.TREATMENT, pilot.JOINT) for term in terms if term.name == name
+    ]
+    sources += [product.term for product in features.products]
+    blocks = column_blocks(features.endogenous_widths, parts.endogenous.start)[1:]
+    pairs = []
+    for columns, shape, term in zip(blocks, shapes, sources, strict=True):
+        mirrored = columns + parts.mirror.start - parts.endogenous.start
+        mirror = _tuned(pilot.MIRROR, mirrored, shape, 0.3 * term.amplitude)
+        if not trust:
+            mirror = Prior(pilot.MIRROR, mirrored, shape * np.sqrt(_free(term.amplitude, noise)))
+        pairs.append((_tuned(term.name, columns, shape, term.amplitude), mirror))
+    return pairs
+
+
+def _general_shape(waves: Waves) -> Floats:
+    """Rough along both the treatment and its ranks, which differ where it is skewed."""
+    both = np.hstack([waves.prior_factor("matern32", 0.7, by_rank) for by_rank in (False, True)])
+    return np.transpose(np.linalg.qr(both.T / np.sqrt(2), mode="r"))
+
+
+def _free(amplitude: float, noise: float) -> float:
+    """An amplitude at which a mirror takes whatever the instruments do not claim for f."""
+    return max(30 * amplitude, 3 / noise)
+
+
+def catalogues(
+    pair: tuple[Prior, Prior], waves: Waves | None, size: float, noise: float, trust: bool
+) -> tuple[Catalogue, Catalogue]:
+    """For a block and its mirror. `size` is the information in the block at amplitude 1."""
+    amplitude, low = pair[0].amplitude or 0.0, _FAINTEST / max(size, 1e-9)
+    if waves:
+        mirrors = [waves.prior_factor(*shape) for shape in _SHARED_SHAPES]
+        shapes = mirrors + [waves.prior_factor(*shape) for shape in _FINER_SHAPES]
+        high, absent = 3 / noise, _NO_CURVATURE
+    else:
+        shapes = mirrors = [np.eye(len(pair[0].columns))]
+        high, absent = (
+            max(10 * amplitude, 10 * (pair[1].amplitude or 0), 100 * low),
+            _NO_INTERACTION,
+        )
+    real = _catalogue(shapes, low, high, 3.0, absent)
+    if trust:
+        return real, _catalogue(mirrors, low, high, 7.0, _NO_MIRROR)
+    free = np.array([_free(amplitude, noise)])
+    return real, Catalogue([np.eye(len(shapes[0]))], free, np.zeros((1, 1)))
+
+
+def _catalogue(
+    shapes: list[Floats], low: float, high: float, ratio: float, absent: float
+) -> Catalogue:
+    """Amplitudes even in their logarithm, and the chance `absent` that the block is not there."""
+    count = max(2, int(np.ceil(np.log(high / low) / np.log(ratio))) + 1)
+    amplitudes = np.append(0.0, low * ratio ** np.arange(count))
+    log_prior = np.full((len(shapes), count + 1), np.log((1 - absent) / (len(shapes) * count)))
+    log_prior[:, 0], log_prior[0, 0] = -np.inf, np.log(absent)
+    return Catalogue(shapes, amplitudes, log_prior)

@@ -1,0 +1,84 @@
+"""Second moments of very many rows from a part of them, where that changes no answer that matters.
+
+An estimate needs its first moments from every row. The matrices that scale them, and their
+variances, are known well enough from a hundred thousand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.data.memory import MemoryRows
+from npivo.data.rows import Block, Rows, concatenate
+from npivo.rows.sums import Columns, Summer, guard_rounding, products_of
+
+_FEWEST_ROWS = 80_000  # below this, all rows are used for everything
+
+
+def sketch_size(rows: Rows) -> int:
+    # Its noise multiplies the error of a first fit to the same rows, so its square must follow n.
+    return round(80 * np.sqrt(rows.count))
+
+
+def sketched_products(
+    summer: Summer, columns: Columns, choose_anchors: Callable[[Floats], Floats], seed: int
+) -> Floats | None:
+    """The columns' products: exact with some anchors, and from a sample in what those leave.
+
+    `choose_anchors` takes the sample's products and gives weights on the columns. With the outcome
+    and a first fit among them, a solve is one Newton step on all rows from that fit. None means
+    that the rows are too few to gain by this, or that absorbed factors need them all.
+    """
+    rows = summer.rows
+    if rows.count < _FEWEST_ROWS or summer.levels:
+        return None
+    sample = MemoryRows(rows.sample(sketch_size(rows), seed))
+    rough = products_of(sample, columns) * rows.count / sample.count
+    anchors = choose_anchors(rough)
+    sizes, directions = np.linalg.eigh(anchors.T @ rough @ anchors)
+    distinct = sizes > 1e-13 * sizes[-1]
+    anchors = anchors @ directions[:, distinct] / np.sqrt(sizes[distinct])
+    (exact,) = rows.sum(partial(_anchor_products, columns, anchors))
+    regression = np.linalg.solve(anchors.T @ exact, exact.T)
+    left = np.eye(len(rough)) - anchors @ regression
+    gram = exact @ regression + left.T @ rough @ left
+    return guard_rounding((gram + gram.T) / 2)
+
+
+def _anchor_products(columns: Columns, anchors: Floats, block: Block) -> tuple[Floats]:
+    values = columns(block)
+    return (values.T @ (values @ anchors * block.weights[:, None]),)
+
+
+def sketched_covariance(
+    rows: Rows, scores: Callable[[Block], Floats], tolerance: float
+) -> Floats | None:
+    """The covariance of the scores' sum, from a random share of the rows.
+
+    None means that it takes all the rows: they are few, dependent, or so heavy-tailed that a
+    variance would have a relative error above `tolerance`.
+    """
+    if rows.count < _FEWEST_ROWS or rows.dependence.cov_type not in ("HC0", "HC1"):
+        return None
+    (parts,) = rows.sum(partial(_share_of, sketch_size(rows) / rows.count))
+    share = MemoryRows(concatenate(list(parts)))
+    total, products, fourth = share.sum(partial(_powers, scores))
+    if (np.sqrt(fourth) > tolerance * np.diagonal(products)).any():
+        return None
+    return np.asarray((products - np.outer(total, total) / share.count) * rows.count / share.count)
+
+
+def _share_of(share: float, block: Block) -> tuple[Any]:
+    """In a list, which a sum over blocks lengthens. `Rows.sample` would alter the weights."""
+    order = np.random.default_rng(len(block)).permutation(len(block))
+    return ([block.take(order[: round(share * len(block))])],)
+
+
+def _powers(scores: Callable[[Block], Floats], block: Block) -> tuple[Floats, ...]:
+    values = scores(block) * block.weights[:, None]
+    return values.sum(axis=0), values.T @ values, np.square(np.square(values)).sum(axis=0)

@@ -1,0 +1,157 @@
+"""Stage II: one Bayesian regression of y on f's columns and on confounding, from sums over rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.default import pilot
+from npivo.default.averaging import average_priors
+from npivo.default.design import Design
+from npivo.default.priors import catalogues, paired_priors, unpaired_priors
+from npivo.default.sketch import sketch_size
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import posterior_factor
+from npivo.gp.block_priors import Prior, assemble, column_blocks, isotropic, retuned, whiten
+from npivo.gp.evidence import solve_ridge
+from npivo.gp.splines import Waves
+from npivo.gp.terms import Term
+
+# Much of the embedding is fixed by the location-scale model, and carries no noise of its own.
+_EMBEDDING_NOISE = 0.5
+
+
+@dataclass(frozen=True)
+class Posterior:
+    coefficients: Floats  # of all the design's columns
+    influence: Floats  # (f's columns, all columns): times the columns' products with y, it gives f
+    bias: Floats  # the covariance of f's coefficients that shrinkage and the choice of prior cause
+    covariance: Floats  # of f's coefficients, were the noise independent and of one size
+    noise: float  # the variance that neither f nor confounding explains
+    curve_freedom: float
+    freedom: float
+    curve_priors: tuple[Prior, ...]  # over the noise, as tuned before any averaging
+
+
+def solve_stage_two(
+    design: Design, terms: tuple[Term, ...], gram: Floats, rows: float, noise: float, trust: bool
+) -> Posterior:
+    """`noise` is a first guess. Without `trust`, confounding is free to take every shape of f's."""
+    unpaired = unpaired_priors(design, terms, noise)
+    pairs = paired_priors(design, terms, noise, trust)
+    priors = [*unpaired, *(prior for pair in pairs for prior in pair)]
+    errors = _error_priors(design, priors, gram, rows)
+    priors = retuned(errors + priors, gram, rows)
+    noise = solve_ridge(whiten(gram, priors), rows).noise
+    curve, columns = design.parts.curve, len(gram) - 1
+    curve_priors = tuple(
+        prior for prior in priors if len(prior.columns) > 0 and prior.columns[0] < curve.stop
+    )
+
+    # Each pair in turn is first in line, and its averaged prior goes to the back.
+    first, spread = len(errors) + len(unpaired), np.zeros((curve.stop, curve.stop))
+    for at in range(len(pairs)):
+        pair = priors.pop(first), priors.pop(first)
+        if len(pair[0].columns):
+            waves = design.features.waves[at] if at < len(design.features.waves) else None
+            averaged, own = _average_pair(pair, waves, priors, gram, noise, trust, curve)
+            priors.append(averaged)
+            spread += own
+
+    factor = assemble(priors, columns)
+    ridge = solve_ridge(whiten(gram, priors), rows)
+    response = factor[curve] @ ridge.covariance
+    # Stage I's errors are noise, which the scores count, and not a bias of the prior.
+    shrunk = response[:, sum(prior.factor.shape[1] for prior in errors) :]
+    influence = response @ factor.T
+    return Posterior(
+        factor @ ridge.coefficients,
+        influence,
+        ridge.noise * shrunk @ shrunk.T + spread,
+        ridge.noise * influence[:, curve] + spread,
+        ridge.noise,
+        float(np.sum(influence * gram[curve, :-1])),
+        ridge.degrees_of_freedom(slice(None)),
+        curve_priors,
+    )
+
+
+def essential_variables(
+    design: Design,
+    terms: tuple[Term, ...],
+    space: Workspace,
+    noise: float,
+    trust: bool,
+    gram: Floats,
+) -> Floats:
+    """What must be summed over every row, as weights on the design: the linear model's variables,
+    and a first fit of f and of the confounding."""
+    parts, x = design.parts, design.features.layout.x
+    # The priors must suit the rows behind `gram`, or the first fit would follow their noise.
+    share = sketch_size(space.summer.rows) / space.summer.rows.count
+    gram, rows = gram * space.worth * share, space.effective_rows * share
+    pairs = paired_priors(design, terms, noise, trust)
+    priors = [*unpaired_priors(design, terms, noise), *(prior for pair in pairs for prior in pair)]
+    priors = retuned(priors, gram, rows)
+    theta = assemble(priors, len(gram)) @ solve_ridge(whiten(gram, priors), rows).coefficients
+    in_curve = np.arange(len(gram)) < parts.curve.stop
+    linear = np.r_[
+        : design.features.control_width,
+        parts.endogenous.start + x,
+        parts.mirror.start + x,
+        parts.instruments,
+        -1,
+    ]
+    return np.column_stack([np.eye(len(gram))[:, linear], theta * in_curve, theta * ~in_curve])
+
+
+def _error_priors(design: Design, priors: list[Prior], gram: Floats, rows: float) -> list[Prior]:
+    """Stage I's errors reach y in proportion to the confounding, and must not pass for f."""
+    ridge = solve_ridge(whiten(gram, priors), rows)
+    h = design.parts.confounding
+    theta = (assemble(priors, len(gram) - 1) @ ridge.coefficients)[h]
+    (v,) = (prior.columns for prior in priors if prior.name == pilot.DEVIATION)
+    along = gram[v, h] @ theta
+    total = theta @ gram[h, h] @ theta
+    linear = along @ np.linalg.lstsq(gram[np.ix_(v, v)], along, rcond=1e-10)[0]
+    sizes = np.array([*[total / len(v)] * len(v), _EMBEDDING_NOISE * (total - linear) / rows])
+    blocks = column_blocks(design.error_widths, design.parts.error.start)
+    return [
+        isotropic(pilot.ERROR, columns, max(size / (rows * ridge.noise), 1e-12))
+        for columns, size in zip(blocks, sizes, strict=True)
+    ]
+
+
+def _average_pair(
+    pair: tuple[Prior, Prior],
+    waves: Waves | None,
+    others: list[Prior],
+    gram: Floats,
+    noise: float,
+    trust: bool,
+    curve: slice,
+) -> tuple[Prior, Floats]:
+    """One prior for a block and its mirror that stands for their average, and f's spread."""
+    real, mirror = pair
+    basis = np.eye(len(real.columns))
+    if not waves:
+        basis = real.factor / np.sqrt(real.amplitude or 1.0)
+        own = basis.T @ gram[np.ix_(real.columns, real.columns)] @ basis
+        basis = basis @ np.linalg.eigh(own)[1][:, ::-1]
+    whitened = whiten(gram, [*others, *(replace(prior, factor=basis) for prior in pair)])
+    width = len(basis)
+    count = len(whitened) - 1 - 2 * width
+    root = posterior_factor(whitened[:count, :count])
+    explained = root.T @ whitened[:count, count:]
+    reduced = whitened[count:, count:] - explained.T @ explained
+    size = np.trace(reduced[:width, :width]) if not waves else gram[0, 0]
+    average = average_priors(reduced, noise, *catalogues(pair, waves, size, noise, trust))
+
+    # The other coefficients follow the pair's as they do in the posterior.
+    response = -assemble(others, len(gram))[curve] @ (root @ explained[:, :-1])
+    response[real.columns, :width] += basis
+    columns = np.concatenate([real.columns, mirror.columns])
+    factor = np.vstack([basis @ average.factor[:width], basis @ average.factor[width:]])
+    return Prior(real.name, columns, factor), response @ average.spread @ response.T

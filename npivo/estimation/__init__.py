@@ -1,1 +1,0 @@
-"""Features, both stages and their tuning, as sums over blocks of rows."""

@@ -1,0 +1,1 @@
+"""Regression on sums of kernels, and its tuning. It knows nothing of instruments."""

@@ -1,0 +1,164 @@
+"""The marginal likelihood of a sum of kernels on a sample of rows, with its derivatives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from npivo._compiled.gram import gaussian_lengthscale_gradient
+from npivo.arrays import Floats, Integers
+from npivo.gp.algebra import spans
+from npivo.gp.evidence import FLAT, Ridge, Surface, left_over, solve_ridge
+from npivo.gp.terms import Term
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A regression of `target` on unshrunk `flat` columns and on terms over `points`.
+
+    The weights add up to the number of independent rows that the sample is worth.
+    """
+
+    points: Floats
+    flat: Floats
+    target: Floats
+    weights: Floats
+
+    def thinned(self, size: int) -> Problem:
+        if len(self.target) < 2 * size:
+            return self
+        rows = slice(None, None, len(self.target) // size)
+        return Problem(self.points[rows], self.flat[rows], self.target[rows], self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The tuned terms, and the sample's fit: coefficients of the flat and the terms' columns."""
+
+    terms: tuple[Term, ...]
+    flat_coefficients: Floats
+    coefficients: tuple[Floats, ...]
+    noise: float
+    narrowed: tuple[Term, ...] = ()  # the terms without the variables that they make no use of
+    idle: tuple[Term, ...] = ()  # untuned, for whatever the sample was too small to show
+    converged: bool = True
+
+    def residuals(self, problem: Problem) -> Floats:
+        residuals = problem.target - problem.flat @ self.flat_coefficients
+        for term, coefficients in zip(self.terms, self.coefficients, strict=True):
+            residuals -= term(problem.points) @ coefficients
+        return residuals
+
+
+class Likelihood:
+    """The marginal likelihood on fixed landmarks, in the logarithms of the terms' parameters.
+
+    Each term has its amplitude, then one lengthscale a variable.
+    """
+
+    def __init__(self, problem: Problem, terms: list[Term]) -> None:
+        self.problem, self.terms = problem, terms
+        self.root = np.sqrt(problem.weights)
+        self.rows = left_over(float(problem.weights.sum()), problem.flat.shape[1])
+        self.columns = spans([term.bumps.rank for term in terms], problem.flat.shape[1])
+        self.members = [_membership(term.owners) for term in terms]
+        self.parameters = spans([1 + member.shape[1] for member in self.members])
+        self.start = np.log(
+            [
+                value
+                for term, member in zip(terms, self.members, strict=True)
+                for value in (term.amplitude, *term.bumps.lengthscales[member.argmax(axis=0)])
+            ]
+        )
+        self.is_amplitude = np.isin(np.arange(len(self.start)), [s.start for s in self.parameters])
+        self.sensitivity = np.ones(len(self.start))  # the curvature at the last point tried
+        width = problem.flat.shape[1] + sum(term.bumps.rank for term in terms)
+        self.design = np.empty((len(problem.target), width + 1))
+        self.design[:, : problem.flat.shape[1]] = problem.flat * self.root[:, None] * np.sqrt(FLAT)
+        self.design[:, -1] = problem.target * self.root
+
+    def terms_at(self, logs: Floats) -> list[Term]:
+        values = np.exp(logs)
+        return [
+            replace(
+                term,
+                amplitude=float(values[span.start]),
+                bumps=replace(term.bumps, lengthscales=member @ values[span][1:]),
+            )
+            for term, member, span in zip(self.terms, self.members, self.parameters, strict=True)
+        ]
+
+    @cached_property
+    def present(self) -> tuple[Ridge, list[Floats], list[Floats]]:
+        return self._solve(self.terms)
+
+    def fit(self) -> Tuned:
+        ridge, _, factors = self.present
+        return Tuned(
+            tuple(self.terms),
+            ridge.coefficients[: self.problem.flat.shape[1]] * np.sqrt(FLAT),
+            tuple(
+                factor @ ridge.coefficients[span]
+                for factor, span in zip(factors, self.columns, strict=True)
+            ),
+            ridge.noise,
+        )
+
+    def _solve(self, terms: list[Term]) -> tuple[Ridge, list[Floats], list[Floats]]:
+        raws, factors = [], []
+        for term, span in zip(terms, self.columns, strict=True):
+            raw, factor = term(self.problem.points), term.prior_factor()
+            raw *= self.root[:, None]
+            np.matmul(raw, factor, out=self.design[:, span])
+            raws.append(raw)
+            factors.append(factor)
+        return solve_ridge(self.design.T @ self.design, self.rows), raws, factors
+
+    def surface(self, logs: Floats) -> Surface:
+        terms = self.terms_at(logs)
+        ridge, raws, factors = self._solve(terms)
+        features, theta = self.design[:, :-1], ridge.coefficients
+        residuals = self.design[:, -1] - features @ theta
+        # The likelihood's derivative in the features is design @ pull.
+        pull = np.vstack([-np.outer(theta, theta), theta]) / ridge.noise
+        pull[:-1] -= ridge.covariance
+        gradient = np.empty_like(logs)
+        directions = np.empty((len(residuals), len(logs)))
+        for term, raw, factor, span, member, own in zip(
+            terms, raws, factors, self.columns, self.members, self.parameters, strict=True
+        ):
+            points, landmarks = term.bumps.scaled(self.problem.points), term.bumps.scaled_landmarks
+            among, weights = term.bumps.landmark_gram(), factor @ theta[span]
+            in_raw = self.design @ (pull[:, span] @ factor.T)
+            in_raw *= raw
+            inner = np.outer(theta[span], theta[span]) / ridge.noise - np.eye(len(weights))
+            inner += ridge.covariance[span, span]
+            in_among = among * (factor @ inner @ factor.T) / term.amplitude
+            by_column = 2 * gaussian_lengthscale_gradient(points, landmarks, in_raw)
+            by_column -= gaussian_lengthscale_gradient(landmarks, landmarks, in_among)
+            gradient[own] = ridge.amplitude_gradient(span), *(by_column @ member)
+
+            moved = _stretched(raw.T, landmarks, points, residuals)
+            moved -= _stretched(among, landmarks, landmarks, weights) / term.amplitude
+            stretch = _stretched(raw, points, landmarks, weights) @ member
+            stretch += raw @ (factor @ (factor.T @ (moved @ member)))
+            directions[:, own.start] = raw @ weights
+            directions[:, own.start + 1 : own.stop] = stretch
+        curvature = ridge.average_information(
+            directions.T @ directions, features.T @ directions, residuals @ directions
+        )
+        self.sensitivity = np.diagonal(curvature)
+        return ridge.log_evidence, gradient, curvature
+
+
+def _membership(owners: Integers) -> Floats:
+    return (owners[:, None] == np.unique(owners)).astype(np.float64)
+
+
+def _stretched(kernel: Floats, left: Floats, right: Floats, weights: Floats) -> Floats:
+    """kernel @ weights, differentiated in each column's log lengthscale: (len(left), columns)."""
+    width = left.shape[1]
+    sums = kernel @ (np.hstack([right**2, right, np.ones((len(right), 1))]) * weights[:, None])
+    return 2 * (sums[:, :width] - 2 * left * sums[:, width:-1] + left**2 * sums[:, -1:])

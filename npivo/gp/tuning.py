@@ -1,0 +1,150 @@
+"""Lengthscales and amplitudes of a sum of kernels, and which of them the sample supports."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.gp.evidence import climb
+from npivo.gp.likelihood import Likelihood, Problem, Tuned
+from npivo.gp.screening import screen
+from npivo.gp.terms import Term, landmark_luck, unplaced_bumps
+
+_FIRST_ROWS = 1200  # the early steps, which only need to find the right hill, use this many
+_STEPS = (3, 4)  # landmarks are chosen afresh before each of these runs of steps
+_CONVERGED_GAIN = 0.005  # a row
+# A variable is switched off if its lengthscale is this long, and the likelihood this flat in it.
+_LONG, _FLAT_LIKELIHOOD = 8.0, 1.0
+
+
+def typical_lengthscale(variables: int) -> float:
+    """Where tuning starts. Squared distances grow with the number of variables."""
+    return float(2.0 * np.sqrt(variables))
+
+
+def tune(
+    problem: Problem,
+    terms: list[Term],
+    seed: int,
+    thorough: bool = True,
+    essential: Integers | None = None,
+) -> Tuned:
+    """Climb the marginal likelihood from the terms' present lengthscales and amplitudes.
+
+    A term that has not earned its lengthscales by the last run comes back untuned, as `idle`.
+    `essential` columns are never switched off.
+    """
+    part = problem.thinned(_FIRST_ROWS)
+    for steps in _STEPS if thorough else _STEPS[-1:]:
+        terms = _run(part, terms, seed, steps)[0]
+    likelihood = Likelihood(problem, terms if part is problem else _placed(problem, terms, seed))
+    tuned = likelihood.fit()
+    revived, earned = _revived(problem, tuned), _earned(likelihood)
+    changed = [new is not old for new, old in zip(revived, tuned.terms, strict=True)]
+    if any(compress(changed, earned)):
+        # A working term may leave a shape only for want of landmarks, and would be spoilt.
+        trial = Likelihood(problem, _placed(problem, revived, seed)).present[0].log_evidence
+        if trial < likelihood.present[0].log_evidence:
+            revived = [
+                old if kept else new
+                for new, old, kept in zip(revived, tuned.terms, earned, strict=True)
+            ]
+    earned = [kept or new for kept, new in zip(earned, changed, strict=True)]
+    idle = [_untuned(term) for term, kept in zip(terms, earned, strict=True) if not kept]
+    terms, sensitivities, gain = _run(problem, list(compress(revived, earned)), seed, _STEPS[-1])
+    narrowed = [_narrowed(*each, essential) for each in zip(terms, sensitivities, strict=True)]
+    idle += [_untuned(old) for old, new in zip(terms, narrowed, strict=True) if new is not old]
+    return replace(
+        Likelihood(problem, terms).fit(),
+        narrowed=tuple(narrowed),
+        idle=tuple(idle),
+        converged=gain < max(3.0, _CONVERGED_GAIN * problem.weights.sum()),
+    )
+
+
+def _placed(problem: Problem, terms: list[Term], seed: int) -> list[Term]:
+    luck = landmark_luck(len(problem.target), seed)
+    return [term.relocated(problem.points, luck, problem.weights.sum()) for term in terms]
+
+
+def _run(
+    problem: Problem, terms: list[Term], seed: int, steps: int
+) -> tuple[list[Term], list[Floats], float]:
+    """The terms, the likelihood's curvature in each column's lengthscale, and the gain left."""
+    if not terms:
+        return [], [], 0.0
+    likelihood = Likelihood(problem, _placed(problem, terms, seed))
+    logs, gain = climb(likelihood.surface, likelihood.start, likelihood.is_amplitude, steps)
+    sensitivities = [
+        member @ likelihood.sensitivity[span][1:]
+        for member, span in zip(likelihood.members, likelihood.parameters, strict=True)
+    ]
+    return likelihood.terms_at(logs), sensitivities, gain
+
+
+def _earned(likelihood: Likelihood) -> list[bool]:
+    """Whether each term adds more evidence than tuning its lengthscales would find in noise.
+
+    Terms leave one at a time, since two that do the same work would each seem idle.
+    """
+    ridge, terms, columns = likelihood.present[0], likelihood.terms, likelihood.columns
+    kept = [True] * len(terms)
+    while any(kept):
+        margins = {
+            at: ridge.log_bayes_factor(columns[at]) - _price(terms[at])
+            for at in compress(range(len(terms)), kept)
+        }
+        weakest = min(margins, key=margins.__getitem__)
+        if margins[weakest] > 0:
+            break
+        kept[weakest], ridge = False, ridge.without(columns[weakest])
+    return kept
+
+
+def _price(term: Term) -> float:
+    """The evidence that noise yields when lengthscales are tuned, and chosen among many."""
+    variables = len(np.unique(term.owners))
+    tuned = len(np.unique(term.owners[term.bumps.lengthscales < _LONG]))
+    return float(1 + variables / 6 + tuned * (1 + np.log(variables) / 2))
+
+
+def _narrowed(term: Term, sensitivity: Floats, essential: Integers | None) -> Term:
+    lengthscales = term.bumps.lengthscales
+    fixed = np.isin(term.bumps.columns, [] if essential is None else essential)
+    used = fixed | (lengthscales < _LONG) | (sensitivity > _FLAT_LIKELIHOOD)
+    used |= lengthscales == lengthscales[~fixed].min(initial=np.inf)
+    return term if used.all() else term.restricted(used)
+
+
+def _untuned(term: Term) -> Term:
+    bumps = unplaced_bumps(term.bumps.columns, typical_lengthscale(len(np.unique(term.owners))))
+    rank = max(min(term.max_rank, 8), term.max_rank // 3)
+    return replace(term, bumps=bumps, amplitude=0.02, max_rank=rank)
+
+
+def _revived(problem: Problem, tuned: Tuned) -> list[Term]:
+    """Shorten lengthscales where the residuals still have a shape; a faded term has no gradient."""
+    if not tuned.terms:
+        return []
+    residuals = tuned.residuals(problem)
+    multipliers = list({term.multiplier: None for term in tuned.terms})
+    targets = [residuals * (1 if by is None else problem.points[:, by]) for by in multipliers]
+    columns = np.unique(np.concatenate([term.bumps.columns for term in tuned.terms]))
+    hints = np.full((len(targets), problem.points.shape[1]), np.inf)
+    hints[:, columns] = screen(problem.points[:, columns], np.array(targets).T, problem.weights)
+    terms = []
+    for term in tuned.terms:
+        wanted = hints[multipliers.index(term.multiplier), term.bumps.columns]
+        missed = (2 * wanted < term.bumps.lengthscales) & (
+            np.bincount(term.owners)[term.owners] == 1
+        )
+        bumps = replace(term.bumps, lengthscales=np.where(missed, wanted, term.bumps.lengthscales))
+        terms.append(
+            replace(term, bumps=bumps, amplitude=max(term.amplitude, 0.05))
+            if missed.any()
+            else term
+        )
+    return terms

@@ -1,0 +1,1 @@
+"""Sums over rows that respect fixed effects and dependence."""
