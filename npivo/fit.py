@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from npivo.arrays import Floats
+import numpy as np
+
+from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Variable
 
@@ -31,23 +34,38 @@ class Curve(Protocol):
         """Variance of f that the coefficients' covariance leaves out, as independent by row."""
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """A split of the rows: `codes(block)` numbers each row's group."""
+
+    count: int = 1
+    codes: Callable[[Block], Integers] | None = None
+    # Whether E[e | Z, O, group] = 0, which no group that the treatment or outcome sets can claim.
+    own_moments: bool = False
+
+    def indicators(self, block: Block) -> Floats:
+        if self.codes is None:
+            return np.ones((len(block), 1))
+        return (self.codes(block)[:, None] == np.arange(self.count)).astype(np.float64)
+
+
 class Correction(Protocol):
     """What turns the plug-in estimates of k averages into debiased ones.
 
-    The estimate is the weighted mean over rows of (plug-in value + `scores`). Its covariance is
-    that of this mean, plus `covariance`.
+    An estimate is the weighted mean over rows of its plug-in value plus its score. Another k scores
+    say how the first would change, were each average lower by 1: weak instruments make that large.
     """
 
     def scores(self, block: Block) -> Floats:
-        """(rows, k): the Riesz representer times the residual."""
-
-    @property
-    def mean(self) -> Floats | None:
-        """(k,): the scores' weighted mean, if it is known without a pass over the rows."""
+        """(rows, 2k): the Riesz representer times the residual, then times that change in it."""
 
     @property
     def covariance(self) -> Floats:
-        """(k, k): what the rows' scores miss, such as remaining bias or another sample's noise."""
+        """(2k, 2k): what the rows' scores miss, such as remaining bias or another sample's noise."""
+
+    @property
+    def freedom(self) -> float:
+        """The parameters that were fitted to get the residuals."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +90,12 @@ class Fit(Protocol):
     def notes(self) -> tuple[str, ...]:
         """Warnings from fitting, to raise and to repeat in the summary."""
 
-    @property
-    def degrees_of_freedom(self) -> float:
-        """The effective number of parameters, for the small-sample factor of averages' scores."""
-
     def covariance(self, rows: Rows) -> Floats:
         """(p, p): the coefficients' error, counting both stages' noise and the penalty's bias."""
 
-    def correction(self, gradients: Floats) -> Correction:
-        """Debias the k averages whose plug-in estimates are gradients @ coefficients."""
+    def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
+        """Debias the averages whose plug-in estimates are gradients (groups, terms, p) times the
+        coefficients."""
+
+    def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
+        """Each group's instrument-weighted responses, as a correction to zero."""

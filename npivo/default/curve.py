@@ -27,6 +27,7 @@ class TunedCurve:
     outcome_effects: LevelEffects
     level_variances: Floats  # of each absorbed level's own effect
     noise: float  # the unit of the terms' amplitudes
+    surface_variance: float  # of the error in what was learnt beyond the kernels
     ranges: Floats  # (2, columns of x and o): their least and greatest values
     overlap: Overlap
 
@@ -50,7 +51,7 @@ class TunedCurve:
         points = self.columns.layout.points(block)
         inputs = np.hstack([block.x, block.o])
         beyond = inputs - inputs.clip(*self.ranges)
-        variance = _UNSEEN_SLOPE**2 * (beyond**2).sum(axis=1)
+        variance = self.surface_variance + _UNSEEN_SLOPE**2 * (beyond**2).sum(axis=1)
         blocks = spans(self.columns.main_widths, sum(self.columns.exogenous_widths))[1:]
         for waves, span in zip(self.columns.waves, blocks, strict=False):
             variance += waves.unresolved_variance(self.coefficients[span])

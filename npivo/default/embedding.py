@@ -14,8 +14,8 @@ import numpy as np
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block
 from npivo.default.features import Modes, principal_modes
-from npivo.default.index import Location, locate, set_deviations
 from npivo.default.layout import Layout
+from npivo.default.location import Location, locate, set_deviations
 from npivo.default.warp import towards_normal
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import inverse_factor
@@ -39,6 +39,8 @@ class Embedding:
     waves: tuple[Waves, ...]  # along each index
     joint: Modes
     coefficients: Floats
+    orthonormaliser: Floats | None = None  # of the regressors, over all rows
+    kept: Floats | None = None  # the share of the rows' correction to each orthonormal regressor
 
     def summaries(self, points: Floats, scales: Floats) -> Floats:
         return (
@@ -51,8 +53,9 @@ class Embedding:
         waves = (basis(summaries[:, a]) for a, basis in enumerate(self.waves))
         return np.hstack([*lines, *waves, self.joint(summaries)])
 
-    def __call__(self, points: Floats, scales: Floats) -> Floats:
-        return self.regressors(points, scales) @ self.coefficients
+    def leverages(self, regressors: Floats) -> Floats:
+        """(rows, outputs): the share of a row's own output in its fitted value, at weight 1."""
+        return np.asarray((regressors @ self.orthonormaliser) ** 2 @ self.kept)
 
 
 def fit_embedding(space: Workspace, locations: tuple[Location, ...], outputs: Outputs) -> Embedding:
@@ -74,8 +77,9 @@ def fit_embedding(space: Workspace, locations: tuple[Location, ...], outputs: Ou
     # that keeps many weak instruments from leading back to least squares.
     exact = np.append(_plain(locations), np.arange(-len(locations), 0))
     scores[1 : 1 + len(locations), exact] = 0
-    correction = first @ second @ (scores * _shrinkage(scores, variances, spectra))
-    return replace(embedding, coefficients=prior_mean + correction)
+    kept = _shrinkage(scores, variances, spectra) * (scores != 0)
+    coefficients = prior_mean + first @ second @ (scores * kept)
+    return replace(embedding, coefficients=coefficients, orthonormaliser=first @ second, kept=kept)
 
 
 def _plain(locations: tuple[Location, ...]) -> Integers:

@@ -13,10 +13,11 @@ from npivo._compiled.gram import gaussian_gram
 from npivo.arrays import Floats
 from npivo.data.rows import Block
 from npivo.default import pilot
-from npivo.default.index import Trend, trend_sums
 from npivo.default.layout import Layout, controls
+from npivo.default.trend import Trend
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
+from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Waves, fit_waves
 from npivo.gp.terms import Bumps, Term, landmark_luck, shortest_lengthscales
@@ -83,6 +84,7 @@ class Features:
     layout: Layout
     control_width: int
     trends: tuple[Trend, ...]
+    learnt: tuple[Fitted, ...]  # each trend's lean and baseline, then other functions of o
     covariate_terms: tuple[Term, ...]
     waves: tuple[Waves, ...]  # one for each of layout.curved
     joint: tuple[Modes, ...]  # the kernel over several treatments, if there are several
@@ -94,7 +96,7 @@ class Features:
         ranks = [term.bumps.rank for term in self.covariate_terms]
         return [
             self.control_width,
-            len(trend_sums(self.trends)),
+            len(self.learnt),
             sum(trend.waves.rank for trend in self.trends),
             *ranks,
         ]
@@ -108,30 +110,22 @@ class Features:
     def endogenous_widths(self) -> list[int]:
         return self.main_widths + [product.term.bumps.rank for product in self.products]
 
-    def by_treatment(self, values: Floats) -> Floats:
-        """For each endogenous column its treatment's value, or the mean where it has several."""
-        multipliers = (product.term.multiplier for product in self.products)
-        owners = [*self.layout.curved, *[None] * len(self.joint), *multipliers]
-        own = [values.mean() if owner is None else values[owner] for owner in owners]
-        return np.concatenate([values, np.repeat(own, self.endogenous_widths[1:])])
-
     def factors(self, points: Floats) -> Floats:
         waves = (w(points[:, a]) for a, w in zip(self.layout.curved, self.waves, strict=True))
         modes = (basis(points) for basis in (*self.joint, *self.interacting))
         return np.hstack([points[:, self.layout.x], *waves, *modes])
 
+    def curved_parts(self, columns: Floats) -> list[Floats]:
+        """Each trend's lean and baseline, among f's columns."""
+        return [columns[:, span] for span in spans([2] * len(self.trends), self.control_width)]
+
     def fill_exogenous(self, block: Block, points: Floats, out: Floats) -> None:
         flat, trends, along, *kernels = spans(self.exogenous_widths)
         out[:, flat] = controls(block)
-        for at, trend in enumerate(trend_sums(self.trends), trends.start):
+        for at, trend in enumerate(self.learnt, trends.start):
             out[:, at] = trend(points)
-        baselines = out[:, trends].T[len(self.trends) :]
-        out[:, along] = np.hstack(
-            [
-                t.waves(t.position(block, each))
-                for t, each in zip(self.trends, baselines, strict=True)
-            ]
-        )
+        curved = zip(self.trends, self.curved_parts(out), strict=True)
+        out[:, along] = np.hstack([t.waves(t.position(block, each)) for t, each in curved])
         for term, span in zip(self.covariate_terms, kernels, strict=True):
             term(points, out[:, span])
 
@@ -164,14 +158,14 @@ class Features:
             return out
         out[:, 1 + column - len(self.layout.x)] = 1
         _, trends, along, *blocks = spans([*self.exogenous_widths, *self.endogenous_widths])
-        for at, trend in enumerate(trend_sums(self.trends), trends.start):
+        for at, trend in enumerate(self.learnt, trends.start):
             out[:, at] = trend.slope(points, column)
         out[:, along] = np.hstack(
             [
-                t.waves(t.position(block, t.baseline(points)), slope=True)
-                * (rate + t.direction[column - len(self.layout.x)])[:, None]
+                t.waves(t.position(block, np.c_[t.lean(points), t.baseline(points)]), slope=True)
+                * (rate @ t.loadings + t.linear[1 + column - len(self.layout.x)])[:, None]
                 / t.scale
-                for t, rate in zip(self.trends, out[:, trends].T[len(self.trends) :], strict=True)
+                for t, rate in zip(self.trends, self.curved_parts(out), strict=True)
             ]
         )
         for term, span in zip(self.covariate_terms, blocks, strict=False):
@@ -193,7 +187,11 @@ class Features:
 
 
 def build_features(
-    space: Workspace, points: Floats, trends: tuple[Trend, ...], terms: tuple[Term, ...]
+    space: Workspace,
+    points: Floats,
+    trends: tuple[Trend, ...],
+    learnt: tuple[Fitted, ...],
+    terms: tuple[Term, ...],
 ) -> Features:
     """Features for the pilot's terms; its kernels in one treatment give way to waves."""
     layout = space.layout
@@ -233,6 +231,7 @@ def build_features(
         layout,
         space.control_width,
         trends,
+        learnt,
         tuple(term for term in terms if term.name == pilot.COVARIATES),
         waves,
         joint,

@@ -11,6 +11,7 @@ from npivo.data.rows import Block
 from npivo.data.schema import Schema, Variable
 
 _BUNCHED = 0.1  # the share of rows on an end of a treatment's range that makes it a bound
+_MANY_LEVELS = 10  # more than a kernel over all the covariates has landmarks to tell apart
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Layout:
     continuous: Mask  # for the columns of x, o and z
     covariate_width: int
     bounds: Floats  # (2, treatments): an end on which many rows lie, or else infinity
+    plain_covariates: Integers  # the columns of o, less treatments and `large_factors`
+    large_factors: tuple[Integers, ...]  # the columns of each factor in o that has many levels
+    linear_factors: tuple[Integers, ...]  # of Block.linear
 
     @property
     def x(self) -> Integers:
@@ -95,6 +99,12 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
     x = sample.x[:, columns] - means
     ends = np.array([x.min(axis=0), x.max(axis=0)])
     bunched = np.average(x == ends[:, None], axis=1, weights=sample.weights) > _BUNCHED
+    covariates = [each for each in schema.o if each not in schema.treatments]
+    large = [each for each in covariates if each.width > _MANY_LEVELS]
+
+    def in_points(covariate: Variable) -> Integers:
+        return len(columns) + np.r_[covariate.columns]
+
     return Layout(
         columns,
         means,
@@ -103,4 +113,9 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
         continuous,
         sample.o.shape[1],
         np.where(bunched & continuous[: len(columns)], ends, [[-np.inf], [np.inf]]),
+        np.array(
+            [c for each in covariates if each not in large for c in in_points(each)], np.int64
+        ),
+        tuple(map(in_points, large)),
+        tuple(np.r_[each.columns] for each in schema.linear if each.kind == "categorical"),
     )

@@ -6,18 +6,22 @@ Only the kernels are kept. What f is, is settled later, where the instruments ca
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.index import Trend, find_hints, smooth_terms, trend_sums
+from npivo.data.rows import Block
 from npivo.default.layout import Layout, controls
+from npivo.default.learning import COVARIATES, beyond_kernels, find_hints, smooth_terms
+from npivo.default.location import Location, locate
 from npivo.default.workspace import Workspace
+from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
 from npivo.gp.terms import Term, shortest_lengthscales
 from npivo.gp.tuning import tune, typical_lengthscale
 
-COVARIATES, TREATMENT, JOINT = "covariates", "treatment", "treatments jointly"
+TREATMENT, JOINT = "treatment", "treatments jointly"
 SLOPE, INTERACTION = "slope by covariates", "curve by covariates"
 CONTROL, VARYING_CONTROL = "control", "varying control"
 # Blocks of stage II that the pilot has no term for.
@@ -26,11 +30,10 @@ EXOGENOUS = (CONTROLS, TRENDS, TREND_WAVES, COVARIATES)
 DEVIATION, MIRROR, ERROR = "deviation", "mirror", "error"
 
 
-def tune_pilot(space: Workspace, points: Floats, trends: tuple[Trend, ...]) -> Tuned:
+def tune_pilot(space: Workspace, points: Floats, learnt: tuple[Fitted, ...]) -> Tuned:
     layout, sample = space.layout, space.sample
     x, o, curved = layout.x, layout.o, layout.curved
-    curved_trends = np.column_stack([trend(points) for trend in trend_sums(trends)])
-    flat = np.hstack([controls(sample), curved_trends, points[:, x], points[:, layout.deviation]])
+    flat = np.hstack([controls(sample), _flat(layout, learnt, points)])
     problem = space.problem(points, flat, sample.y, outcome=True)
     # An interaction that is even in x shows only beside a measure of x's distance from its mean.
     distances = np.abs(points[:, curved])
@@ -57,6 +60,33 @@ def tune_pilot(space: Workspace, points: Floats, trends: tuple[Trend, ...]) -> T
             space.term(VARYING_CONTROL, given, 0.4 * split, None, int(layout.deviation[a]))
         )
     return tune(problem, terms, space.seed, essential=x)
+
+
+def _flat(layout: Layout, learnt: tuple[Fitted, ...], points: Floats) -> Floats:
+    trends = (each(points) for each in learnt)
+    return np.column_stack([points[:, layout.x], points[:, layout.deviation], *trends])
+
+
+def outcome_surface(
+    space: Workspace, locations: tuple[Location, ...], learnt: tuple[Fitted, ...], tuned: Tuned
+) -> Fitted:
+    """What the covariates do to the outcome beyond the pilot's kernels."""
+    own = tuple(term for term in tuned.terms if term.name == COVARIATES)
+    pairs = zip(tuned.terms, tuned.coefficients, strict=True)
+    others = [Fitted((term,), (values,)) for term, values in pairs if term.name != COVARIATES]
+    target = partial(_outcome, space.layout, locations, learnt, sum(others, Fitted()))
+    return beyond_kernels(space, target, own)
+
+
+def _outcome(
+    layout: Layout,
+    locations: tuple[Location, ...],
+    learnt: tuple[Fitted, ...],
+    others: Fitted,
+    block: Block,
+) -> Floats:
+    points = locate(layout, locations, block)[0]
+    return np.column_stack([_flat(layout, learnt, points), others(points), block.y])
 
 
 def separated_terms(layout: Layout, tuned: Tuned) -> tuple[Term, ...]:

@@ -1,20 +1,18 @@
 """Second moments of very many rows from a part of them, where that changes no answer that matters.
 
-An estimate needs its first moments from every row. The matrices that scale them, and their
-variances, are known well enough from a hundred thousand.
+An estimate needs its first moments from every row. The matrices that scale them are known well enough from a hundred thousand.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows, concatenate
+from npivo.data.rows import Block, Rows
 from npivo.rows.sums import Columns, Summer, guard_rounding, products_of
 
 _FEWEST_ROWS = 80_000  # below this, all rows are used for everything
@@ -53,32 +51,3 @@ def sketched_products(
 def _anchor_products(columns: Columns, anchors: Floats, block: Block) -> tuple[Floats]:
     values = columns(block)
     return (values.T @ (values @ anchors * block.weights[:, None]),)
-
-
-def sketched_covariance(
-    rows: Rows, scores: Callable[[Block], Floats], tolerance: float
-) -> Floats | None:
-    """The covariance of the scores' sum, from a random share of the rows.
-
-    None means that it takes all the rows: they are few, dependent, or so heavy-tailed that a
-    variance would have a relative error above `tolerance`.
-    """
-    if rows.count < _FEWEST_ROWS or rows.dependence.cov_type not in ("HC0", "HC1"):
-        return None
-    (parts,) = rows.sum(partial(_share_of, sketch_size(rows) / rows.count))
-    share = MemoryRows(concatenate(list(parts)))
-    total, products, fourth = share.sum(partial(_powers, scores))
-    if (np.sqrt(fourth) > tolerance * np.diagonal(products)).any():
-        return None
-    return np.asarray((products - np.outer(total, total) / share.count) * rows.count / share.count)
-
-
-def _share_of(share: float, block: Block) -> tuple[Any]:
-    """In a list, which a sum over blocks lengthens. `Rows.sample` would alter the weights."""
-    order = np.random.default_rng(len(block)).permutation(len(block))
-    return ([block.take(order[: round(share * len(block))])],)
-
-
-def _powers(scores: Callable[[Block], Floats], block: Block) -> tuple[Floats, ...]:
-    values = scores(block) * block.weights[:, None]
-    return values.sum(axis=0), values.T @ values, np.square(np.square(values)).sum(axis=0)

@@ -26,12 +26,8 @@ _EMBEDDING_NOISE = 0.5
 @dataclass(frozen=True)
 class Posterior:
     coefficients: Floats  # of all the design's columns
-    influence: Floats  # (f's columns, all columns): times the columns' products with y, it gives f
-    bias: Floats  # the covariance of f's coefficients that shrinkage and the choice of prior cause
-    covariance: Floats  # of f's coefficients, were the noise independent and of one size
+    covariance: Floats
     noise: float  # the variance that neither f nor confounding explains
-    curve_freedom: float
-    freedom: float
     curve_priors: tuple[Prior, ...]  # over the noise, as tuned before any averaging
 
 
@@ -62,20 +58,8 @@ def solve_stage_two(
 
     factor = assemble(priors, columns)
     ridge = solve_ridge(whiten(gram, priors), rows)
-    response = factor[curve] @ ridge.covariance
-    # Stage I's errors are noise, which the scores count, and not a bias of the prior.
-    shrunk = response[:, sum(prior.factor.shape[1] for prior in errors) :]
-    influence = response @ factor.T
-    return Posterior(
-        factor @ ridge.coefficients,
-        influence,
-        ridge.noise * shrunk @ shrunk.T + spread,
-        ridge.noise * influence[:, curve] + spread,
-        ridge.noise,
-        float(np.sum(influence * gram[curve, :-1])),
-        ridge.degrees_of_freedom(slice(None)),
-        curve_priors,
-    )
+    covariance = ridge.noise * factor[curve] @ ridge.covariance @ factor[curve].T + spread
+    return Posterior(factor @ ridge.coefficients, covariance, ridge.noise, curve_priors)
 
 
 def essential_variables(
@@ -101,7 +85,6 @@ def essential_variables(
         : design.features.control_width,
         parts.endogenous.start + x,
         parts.mirror.start + x,
-        parts.instruments,
         -1,
     ]
     return np.column_stack([np.eye(len(gram))[:, linear], theta * in_curve, theta * ~in_curve])

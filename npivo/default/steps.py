@@ -12,19 +12,26 @@ from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default import pilot
 from npivo.default.curve import TunedCurve
-from npivo.default.design import Design, make_probes, stage_one_outputs
+from npivo.default.design import Design, stage_one_outputs
 from npivo.default.embedding import fit_embedding
 from npivo.default.features import build_features, principal_modes
-from npivo.default.index import fit_covariate_trend, fit_location, locate
-from npivo.default.layout import Layout
+from npivo.default.index import fit_location
+from npivo.default.instruments import build_instruments
+from npivo.default.layout import Layout, effect_columns
+from npivo.default.learning import treatment_mean
+from npivo.default.location import locate
 from npivo.default.overlap import find_overlap
+from npivo.default.sceptic import K, sceptical_priors, unseen_heterogeneity
 from npivo.default.sketch import sketched_products
-from npivo.default.stage_two import essential_variables, solve_stage_two
+from npivo.default.stage_two import Posterior, essential_variables, solve_stage_two
+from npivo.default.trend import fit_trend
 from npivo.default.tuned_fit import TunedFit
-from npivo.default.workspace import prepare
+from npivo.default.workspace import Workspace, prepare
 from npivo.fit import Lengthscale
+from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
-from npivo.rows.sums import no_effects
+from npivo.instrumental.curve_errors import confront
+from npivo.instrumental.system import System
 
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
@@ -42,58 +49,83 @@ def fit_default(
         layout = space.layout
         begin_stage("first stage", 0.15)
         locations, settled = zip(*(fit_location(space, x) for x in layout.x), strict=True)
-        trends = tuple(fit_covariate_trend(space, x, locations[x]) for x in layout.x)
+        trends = tuple(fit_trend(space, location) for location in locations)
+        learnt = tuple(part for trend in trends for part in (trend.lean, trend.baseline))
+        learnt += _propensities(schema, space)
         points = locate(layout, locations, space.sample)[0]
-        tuned = pilot.tune_pilot(space, points, trends)
+        tuned = pilot.tune_pilot(space, points, learnt)
+        learnt += (pilot.outcome_surface(space, locations, learnt, tuned),)
         terms = space.for_all_rows(pilot.separated_terms(layout, tuned), points)
+        terms += tuple(term for x in layout.x for term in space.level_terms(pilot.SLOPE, int(x)))
 
         begin_stage("first stage", 0.35)
-        features = build_features(space, points, trends, terms)
+        features = build_features(space, points, trends, learnt, terms)
         controls = tuple(principal_modes(t.bumps, points) for t in terms if t.name == pilot.CONTROL)
         embedding = fit_embedding(space, locations, partial(stage_one_outputs, features, controls))
         varying = tuple(term for term in terms if term.name == pilot.VARYING_CONTROL)
-        probes = make_probes(schema, space.sample)
-        design = Design(features, locations, embedding, controls, varying, probes)
-        begin_stage("second stage", 1.0)
+        design = Design(features, locations, embedding, controls, varying)
+        begin_stage("second stage", 0.7, 1.0)
         anchors = partial(essential_variables, design, terms, space, tuned.noise, trust)
         gram = sketched_products(space.summer, design, anchors, seed)
-        gram, effects = (
-            space.summer.products(design) if gram is None else (gram, no_effects(len(gram)))
-        )
+        gram = space.summer.products(design)[0] if gram is None else gram
         posterior = solve_stage_two(
             design, terms, gram * space.worth, space.effective_rows, tuned.noise, trust
         )
+        system = _system(schema, space, design, posterior)
+        f = design.parts.curve
+        errors = confront(system, posterior.coefficients[f], K["trust"] * trust)
 
-    f = design.parts.curve
-    theta = posterior.coefficients[f]
-    noise = (
-        max(gram[-1, -1] - 2 * theta @ gram[f, -1] + theta @ gram[f, f] @ theta, 0.0) / rows.count
-    )
-    noise = max(noise, posterior.noise)
-    level_variances = noise / np.maximum(space.summer.level_weights, 1e-12)
-    outcome_effects = effects.selected(slice(-1, None))
     curve = TunedCurve(
         features,
-        theta,
-        effects.selected(f),
-        outcome_effects,
-        level_variances,
+        errors.coefficients,
+        system.effects.selected(f),
+        system.effects.selected(slice(-1, None)),
+        system.noise / np.maximum(space.summer.level_weights, 1e-12),
         posterior.noise,
+        system.noise * _freedom(learnt) / (rows.count * space.covariate_worth),
         np.array([(v.low, v.high) for v in (*schema.x, *schema.o) for _ in range(v.width)]).T,
         find_overlap(schema, rows, space.sample),
     )
-    return TunedFit(
-        curve,
-        design,
+    notes = _notes(all(settled), tuned.converged)
+    return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes, posterior)
+
+
+def _propensities(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:
+    """A proximal model's treatments given the other covariates, which must not pass for them."""
+    own = [c for each in schema.o if each in schema.treatments for c in effect_columns(each)]
+    width = sum(each.width for each in schema.o if each in schema.treatments)
+    others = space.layout.o[width:]
+    return tuple(treatment_mean(space, int(column), others) for column in own if len(others))
+
+
+def _freedom(learnt: tuple[Fitted, ...]) -> float:
+    return sum(surface.freedom for surface in learnt[-1].surfaces)
+
+
+def _system(schema: Schema, space: Workspace, design: Design, posterior: Posterior) -> System:
+    rows, instruments = space.summer.rows, build_instruments(schema, space, design)
+    (gram, effects), parts = space.summer.products(instruments), instruments.parts
+    residual = np.append(-posterior.coefficients[parts.curve], 1.0)
+    used = np.r_[parts.curve, -1]
+    noise = max(residual @ gram[np.ix_(used, used)] @ residual / rows.count, posterior.noise)
+    priors = sceptical_priors(design, posterior)
+    doses = [1 + c for each in schema.o if each in schema.treatments for c in effect_columns(each)]
+    absorbed = 0 if rows.dependence.cov_type == "cluster" else space.summer.levels
+    pairs = [(each.jackknife.pairs, each.plain_jackknife.pairs) for each in design.locations]
+    return System(
+        schema,
+        instruments,
         effects,
         gram,
-        posterior,
-        space.worth,
-        noise,
         rows.count,
-        0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
-        _lengthscales(layout, tuned),
-        _notes(all(settled), tuned.converged),
+        space.worth,
+        float(noise),
+        priors,
+        unseen_heterogeneity(priors, np.diagonal(gram)[parts.treatments] / (noise * rows.count)),
+        np.array([0, *doses]),
+        np.transpose(pairs),
+        absorbed,
+        _freedom(design.features.learnt),
     )
 
 

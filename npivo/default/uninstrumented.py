@@ -13,9 +13,10 @@ from npivo.gp.evidence import solve_ridge
 def without_instruments(fit: TunedFit) -> TunedFit:
     """The same kernels, with amplitudes and coefficients that ignore confounding. Only the
     result's curve has a meaning."""
-    gram, rows = fit.gram * fit.worth, fit.count * fit.worth
+    system = fit.system
+    gram, rows = system.gram * system.worth, system.count * system.worth
     with single_threaded_blas():
-        priors = retuned(list(fit.posterior.curve_priors), gram, rows)
+        priors = retuned([prior.scaled(1 / system.noise) for prior in system.priors], gram, rows)
         whitened = solve_ridge(whiten(gram, priors), rows).coefficients
         coefficients = assemble(priors, len(fit.curve.coefficients)) @ whitened
     return replace(fit, curve=replace(fit.curve, coefficients=coefficients))

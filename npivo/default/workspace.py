@@ -1,24 +1,26 @@
-"""What every step of a fit shares: the rows, a sample to tune on, and what a row is worth."""
+"""What every step of a fit shares: the rows, samples to learn from, and what a row is worth."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.blocks import block_slices, map_threads
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
 from npivo.default.layout import Layout, controls, make_layout
 from npivo.gp.evidence import left_over
 from npivo.gp.likelihood import Problem
-from npivo.gp.screening import linear_coefficients
-from npivo.gp.terms import Term, landmark_luck, unplaced_bumps
+from npivo.gp.terms import Bumps, Term, landmark_luck, unplaced_bumps
 from npivo.gp.tuning import typical_lengthscale
-from npivo.rows.sums import LevelEffects, Summer
+from npivo.rows.sums import Summer
+from npivo.rows.worth import design_effects, mean_copies, observed, weighting_effect
 
-_LARGEST_SAMPLE = 12_000
+_LARGEST_SAMPLE, _LEARNING_ROWS = 12_000, 200
+_APART, _FAINT = 0.2, 0.02  # a lengthscale at which levels share nothing; a starting amplitude
 _USUAL_RANK = 60  # of the largest terms, which a `rank` that the user gives replaces
 
 
@@ -27,8 +29,11 @@ class Workspace:
     layout: Layout
     summer: Summer
     sample: Block
+    large_sample: Block  # for what the covariates do beyond the kernels
     worth: float  # of a row, as a share of an independent one: a likelihood's weight
     sample_worth: float
+    covariate_worth: float  # the same for a function of the covariates alone
+    copies: float  # of the typical row, itself included
     level_means: Floats  # on the sample: the absorbed factors' effects on x, z, the controls and y
     seed: int
     rank_scale: float
@@ -76,6 +81,25 @@ class Workspace:
         rank = max(2, round(share * _USUAL_RANK * self.rank_scale))
         return Term(name, unplaced_bumps(columns, start), owners, rank, 0.5, multiplier)
 
+    def level_terms(self, name: str, multiplier: int) -> tuple[Term, ...]:
+        """A slope for every level of each covariate that has many."""
+        return tuple(
+            Term(
+                name,
+                Bumps(columns, np.full(len(columns), _APART), np.eye(len(columns))),
+                self.layout.owners[columns],
+                len(columns),
+                _FAINT,
+                multiplier,
+            )
+            for columns in self.layout.large_factors
+        )
+
+    def by_block(self, function: Callable[[Block], Floats]) -> list[Floats]:
+        """The function of each block of the large sample."""
+        blocks = block_slices(len(self.large_sample))
+        return map_threads(lambda rows: function(self.large_sample.take(rows)), blocks)
+
     def for_all_rows(self, terms: tuple[Term, ...], points: Floats) -> tuple[Term, ...]:
         """The terms with as many landmarks as the whole sample supports."""
         luck = landmark_luck(len(points), self.seed)
@@ -92,61 +116,26 @@ def prepare(schema: Schema, rows: Rows, seed: int, rank: int | None) -> Workspac
     summer = Summer(schema, rows)
     size = round(max(2000, 20 * rows.count**0.4))
     sample = rows.sample(size, seed)
-    effects = summer.products(_observed)[1] if summer.levels else None
-    inflation = _dependence_inflation(rows, sample, effects)
+    # An error in a function of the covariates must fall faster than 1 / sqrt(rows) does.
+    large = rows.sample(round(_LEARNING_ROWS * np.sqrt(rows.count)), 0)
+    effects = summer.products(observed)[1] if summer.levels else None
+    by_column, copies = design_effects(rows, sample, effects), mean_copies(large)
+    inflation = max(by_column.mean(axis=1).max(), 1.0)
+    covariates = by_column[:, sample.z.shape[1] + 1 :][:, : sample.o.shape[1]]
+    of_covariates = covariates.mean(axis=1).max() if covariates.size else 1.0
     if inflation > 1.5 and len(sample) < rows.count:
         sample = rows.sample(min(round(size * inflation), _LARGEST_SAMPLE), seed)
-    (squares,) = rows.sum(_squared_weights)
+    weighting = weighting_effect(rows)
     return Workspace(
         make_layout(schema, sample),
         summer,
         sample,
-        float(rows.count / squares / inflation),
-        float(1 / np.mean(sample.weights**2) / inflation),
+        large,
+        1 / weighting / max(inflation, copies),
+        float(1 / np.mean(sample.weights**2) / max(inflation, mean_copies(sample))),
+        1 / weighting / max(of_covariates, copies),
+        copies,
         effects(sample) if effects else np.empty((len(sample), 0)),
         seed,
         1.0 if rank is None else rank / _USUAL_RANK,
     )
-
-
-def _squared_weights(block: Block) -> tuple[Floats]:
-    return (np.asarray(block.weights @ block.weights),)
-
-
-def _observed(block: Block) -> Floats:
-    return np.hstack([block.x, block.z, controls(block), block.y[:, None]])
-
-
-def _dependence_inflation(rows: Rows, sample: Block, effects: LevelEffects | None) -> float:
-    """The mean design effect (Rao and Scott 1981) of a linear regression on z and the controls:
-    that of y or of a treatment, whichever is larger.
-
-    Tuning divides the likelihood by it, so that copies of a row do not count as evidence.
-    """
-    if rows.dependence.cov_type not in ("cluster", "HAC"):
-        return 1.0
-    values = _within(effects, sample)
-    exogenous, inflation = slice(sample.x.shape[1], -1), 1.0
-    for target in (*range(sample.x.shape[1]), -1):
-        fitted = linear_coefficients(values[:, exogenous], values[:, target], sample.weights)
-        scores = partial(_regression_scores, effects, exogenous, target, fitted)
-        dependent = np.diagonal(rows.score_moments(scores)[1])
-        (independent,) = rows.sum(partial(_squared_scores, scores))
-        if (varies := independent > 1e-9 * independent.max()).any():
-            inflation = max(inflation, float(np.mean(dependent[varies] / independent[varies])))
-    return inflation
-
-
-def _within(effects: LevelEffects | None, block: Block) -> Floats:
-    return effects.remove(block, _observed(block)) if effects else _observed(block)
-
-
-def _regression_scores(
-    effects: LevelEffects | None, exogenous: slice, target: int, fitted: Floats, block: Block
-) -> Floats:
-    values = _within(effects, block)
-    return values[:, exogenous] * (values[:, target] - values[:, exogenous] @ fitted)[:, None]
-
-
-def _squared_scores(scores: partial[Floats], block: Block) -> tuple[Floats]:
-    return (block.weights**2 @ scores(block) ** 2,)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 from functools import partial
 
 import numpy as np
@@ -11,45 +13,65 @@ from npivo.arrays import Floats
 from npivo.data.options import listed
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema, Variable
-from npivo.default.layout import Layout
 
 _FEW_VALUES = 12  # instruments with more values than this, jointly, can trace out a curve
+_MANY_VALUES = 100  # the count stops here
+_BUNCHED = 0.1  # the share of the weight on an end of a treatment's range that hides its slope
 _NAMED_GROUPS = 3
 
 
-def instrument_values(schema: Schema) -> int:
-    """An upper limit on the number of distinct rows of the instruments."""
-    return math.prod(variable.distinct for variable in schema.z)
+@dataclass(frozen=True)
+class Identification:
+    """From all rows, and the same however the instruments are coded."""
 
+    values: int  # the instruments' distinct rows, up to a cap
+    untraced: tuple[str, ...]  # many-valued treatments whose curve so few values cannot trace
+    bunched: tuple[str, ...]
 
-def untraced_treatments(schema: Schema) -> list[Variable]:
-    """The many-valued treatments whose curve the few values of the instruments cannot trace."""
-    values = instrument_values(schema)
-    many = (each for each in schema.x if each.kind == "continuous" and each.distinct > values)
-    return list(many) if values <= _FEW_VALUES else []
-
-
-def why_no_average_slope(schema: Schema, layout: Layout) -> str:
-    """The reason to report an instrument-weighted response instead, if there is one."""
-    bunched = np.flatnonzero(np.isfinite(layout.bounds).any(axis=0))
-    if schema.proximal:
+    @property
+    def why_no_average_slope(self) -> str:
+        """The reason to report an instrument-weighted response instead, if there is one."""
+        if self.untraced:
+            return "the discrete instruments do not identify the average slope"
+        if self.bunched:
+            name = self.bunched[0]
+            return f"many rows lie on an end of the range of {name}, where no slope can be estimated"
         return ""
-    if untraced_treatments(schema):
-        return "the discrete instruments do not identify the average slope"
-    if len(bunched):
-        name = layout.names[layout.owners[bunched[0]]]
-        return f"many rows lie on an end of the range of {name}, where no slope can be estimated"
-    return ""
 
 
-def identification_notes(schema: Schema, rows: Rows) -> tuple[str, ...]:
-    notes, instruments = [], listed(each.name for each in schema.z)
-    if untraced := untraced_treatments(schema):
-        values = instrument_values(schema)
+def identify(schema: Schema, rows: Rows) -> Identification:
+    continuous = tuple(each for each in schema.x if each.kind == "continuous")
+    few = all(each.distinct < _MANY_VALUES for each in schema.z)
+    on_ends, distinct = rows.sum(partial(_ends_and_values, continuous, few))
+    values = len(distinct.rows) if few else _MANY_VALUES
+    untraced = (each.name for each in continuous if each.distinct > values <= _FEW_VALUES)
+    shares = on_ends.max(axis=0, initial=0) / rows.count
+    bunched = (each.name for each, share in zip(continuous, shares, strict=True) if share > _BUNCHED)
+    return Identification(values, tuple(untraced), tuple(bunched))
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    rows: frozenset[bytes]
+
+    def __add__(self, other: _Distinct) -> _Distinct:
+        return _Distinct(frozenset(islice(self.rows | other.rows, _MANY_VALUES)))
+
+
+def _ends_and_values(variables: tuple[Variable, ...], few: bool, block: Block) -> tuple[Any, ...]:
+    ends = np.reshape([(each.low, each.high) for each in variables], (-1, 2)).T
+    x = block.x[:, [each.start for each in variables]]
+    rows = frozenset(map(np.ndarray.tobytes, block.z + 0.0)) if few else frozenset()
+    return block.weights @ (np.abs(x - ends[:, None]) < 1e-9), _Distinct(rows) + _Distinct(frozenset())
+
+
+def identification_notes(schema: Schema, rows: Rows, found: Identification) -> tuple[str, ...]:
+    notes, instruments, values = [], listed(each.name for each in schema.z), found.values
+    if found.untraced:
         notes.append(
             f"With {values} values, {instruments} can identify at most {values - 1} "
             f"contrast{'s' * (values > 2)} at each value of the covariates, and not the curve in "
-            f"{listed(each.name for each in untraced)}. The curve's shape rests on the kernel's "
+            f"{listed(found.untraced)}. The curve's shape rests on the kernel's "
             "smoothness, and its intervals are wide."
         )
     discrete = tuple(variable for variable in schema.o if variable.kind != "continuous")

@@ -12,6 +12,7 @@ from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default.layout import effect_columns
 from npivo.default.tuned_fit import TunedFit
+from npivo.instrumental.system import System
 from npivo.diagnostics.records import ConfidenceSet, Effects
 from npivo.diagnostics.scores import (
     Measured,
@@ -19,12 +20,11 @@ from npivo.diagnostics.scores import (
     measure,
     partial_out_covariates,
     project,
-    select,
+    plain_instruments,
 )
 from npivo.errors import NpivoError
 
 _ANGLES = 401
-_LEAST_ROBUST = 0.6
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,6 @@ class LinearFit:
 
     def effects(self, measured: Measured) -> Effects:
         return Effects(self.estimates, measured.covariance)
-
-    def guarded_effects(self, measured: Measured, fit: TunedFit) -> Effects:
-        """A few rows or clusters with great leverage have tiny residuals, which make a robust
-        error far too small. So it may not fall much below the classical one."""
-        weights, residual = self.moments.instruments, self.moments.residuals
-        noise = (residual.T @ fit.gram @ residual).item() / fit.count
-        floor = _LEAST_ROBUST * noise * np.diagonal(weights.T @ fit.gram @ weights)
-        shortfall = (floor - np.diagonal(measured.covariance)).clip(0)
-        return Effects(self.estimates, measured.covariance + np.diag(shortfall))
 
 
 def two_stage(
@@ -64,24 +55,23 @@ def two_stage(
     return LinearFit(estimates[:reported, 0], moments)
 
 
-def benchmarks(schema: Schema, fit: TunedFit) -> tuple[LinearFit, LinearFit | None]:
+def benchmarks(schema: Schema, system: System) -> tuple[LinearFit, LinearFit | None]:
     """OLS, and 2SLS if there are instruments enough, with the covariates as linear controls."""
-    parts, layout = fit.design.parts, fit.design.features.layout
     covariates = [1 + column for variable in schema.o for column in effect_columns(variable)]
-    covariates += [1 + len(layout.o) + c for each in schema.linear for c in effect_columns(each)]
-    x, controls = select(fit, parts.endogenous.start + layout.x), select(fit, [*covariates, 0])
-    z = select(fit, parts.instruments)[:, : len(fit.design.probes.instrument_columns)]
+    covariates += [1 + schema.width("o") + c for v in schema.linear for c in effect_columns(v)]
+    x, controls = system.select(system.parts.treatments), system.select([*covariates, 0])
+    z = system.select(plain_instruments(system))
     # A proximal model's treatments lead the covariates, and its x are proxies.
     regressors = np.hstack([x, controls] if not schema.proximal else [controls, x])
     reported = sum(len(effect_columns(variable)) for variable in schema.treatments)
-    y = select(fit, [-1])
-    ols = two_stage(fit.gram, y, regressors, regressors, reported, 0)
+    y = system.select([-1])
+    ols = two_stage(system.gram, y, regressors, regressors, reported, 0)
     if z.shape[1] < x.shape[1]:
         return ols, None
-    return ols, two_stage(fit.gram, y, regressors, np.hstack([z, controls]), reported, 0)
+    return ols, two_stage(system.gram, y, regressors, np.hstack([z, controls]), reported, 0)
 
 
-def anderson_rubin_set(schema: Schema, rows: Rows, fit: TunedFit, alpha: float) -> ConfidenceSet:
+def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float) -> ConfidenceSet:
     """Each b at which y - b x is uncorrelated with the instruments, given the covariates."""
     from scipy.optimize import brentq
     from scipy.special import fdtri
@@ -90,12 +80,12 @@ def anderson_rubin_set(schema: Schema, rows: Rows, fit: TunedFit, alpha: float) 
         raise NpivoError(
             "anderson_rubin() is for an instrumented treatment; a proximal model has none."
         )
-    if len(fit.design.locations) > 1:
+    if system.parts.count > 1:
         names = ", ".join(repr(variable.name) for variable in schema.x)
         raise NpivoError(
             f"anderson_rubin() gives a set for one effect, and this model has several: {names}."
         )
-    left = partial_out_covariates(fit)
+    left = partial_out_covariates(system)
     count, clusters = left.instruments.shape[1], rows.dependence.clusters
     if 0 < clusters <= count:
         raise NpivoError(
@@ -103,7 +93,7 @@ def anderson_rubin_set(schema: Schema, rows: Rows, fit: TunedFit, alpha: float) 
         )
     residuals = np.hstack([left.outcome, left.treatments]).repeat(count, axis=1)
     moments = Moments(np.tile(left.instruments, 2), residuals, left.freedom + count)
-    measured = measure(fit, rows, {"both": moments})["both"]
+    measured = measure(system, rows, {"both": moments})["both"]
     units = clusters or rows.count
     # Hotelling's limit, since the covariance is itself estimated.
     limit = count * (units - 1) / (units - count) * fdtri(count, units - count, 1 - alpha)
@@ -116,7 +106,7 @@ def anderson_rubin_set(schema: Schema, rows: Rows, fit: TunedFit, alpha: float) 
 
     # The effect is tan(angle), so one closed sweep covers the whole line. The 2SLS estimate joins
     # the grid because a precise set is narrower than its steps.
-    estimate = two_stage(fit.gram, left.outcome, left.treatments, left.instruments, 1, 0).estimates
+    estimate = two_stage(system.gram, left.outcome, left.treatments, left.instruments, 1, 0).estimates
     angles = np.sort(np.append(np.linspace(-np.pi / 2, np.pi / 2, _ANGLES), np.arctan(estimate)))
     inside = np.array([excess(angle) <= 0 for angle in angles])
     crossings = np.flatnonzero(np.diff(inside))

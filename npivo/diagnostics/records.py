@@ -66,9 +66,9 @@ class Effects:
 
     estimates: Floats
     covariance: Floats
-
-    def widened(self, factor: float) -> Effects:
-        return Effects(self.estimates, self.covariance * factor**2)
+    # (effects, 2): C and D, where an effect that is truly larger by d has the variance
+    # V - 2 d C + d^2 D. Its first-stage F is 1 / D.
+    weakness: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,4 @@ class Diagnostics:
     heterogeneity: HypothesisTest
     ols: Effects | None
     linear_2sls: Effects | None
-    weighted_response: Effects | None  # stands for `params` where no average slope is identified
     weak_instruments: tuple[str, ...]  # each becomes a WeakInstrumentWarning
-    why_weighted: str = ""
-    widening: float = 1.0  # of the effects' standard errors, where the instruments are weak

@@ -15,11 +15,11 @@ from npivo.arrays import Floats
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default import pilot
-from npivo.default.moments import RegularisedIV
+from npivo.instrumental.regularised import RegularisedIV
 from npivo.default.tuned_fit import TunedFit
-from npivo.diagnostics.identification import instrument_values
+from npivo.instrumental.system import System
 from npivo.diagnostics.records import HypothesisTest
-from npivo.diagnostics.scores import Measured, Moments, select
+from npivo.diagnostics.scores import Measured, Moments
 from npivo.gp.algebra import spans
 
 _CURVATURE_PROBES = 4
@@ -54,64 +54,64 @@ class Question:
 
 
 def _ask(
-    name: str, null: str, fit: TunedFit, model: RegularisedIV, probes: Floats, count: int
+    name: str, null: str, system: System, model: RegularisedIV, probes: Floats, count: int
 ) -> Question:
     """Keep the `count` directions of the probes that the null model absorbs least."""
     probes = probes - model.representer(model.regressors.T @ model.gram @ probes)
-    sizes, directions = np.linalg.eigh(probes.T @ fit.gram @ probes / fit.count)
+    sizes, directions = np.linalg.eigh(probes.T @ system.gram @ probes / system.count)
     keep = np.flatnonzero(sizes > _FAINT)[::-1][:count]
     if not len(keep):
         return Question(name, null, "the instruments have no variation left to test it with")
     probes = probes @ directions[:, keep] / np.sqrt(sizes[keep])
-    imbalance = probes.T @ fit.gram @ model.regressors @ model.root
-    moments = Moments(probes, model.residual(select(fit, [-1])), model.freedom)
-    return Question(name, null, "", moments, fit.structural_noise * imbalance @ imbalance.T)
+    imbalance = probes.T @ system.gram @ model.regressors @ model.root
+    moments = Moments(probes, model.residual(system.select([-1])), model.freedom + system.learnt_freedom)
+    return Question(name, null, "", moments, system.noise * imbalance @ imbalance.T)
 
 
-def linearity(schema: Schema, fit: TunedFit) -> Question:
+def linearity(fit: TunedFit, values: int) -> Question:
     name, null = "Linearity", "f is linear in the treatments, at each value of the covariates"
-    features = fit.design.features
-    blocks = spans(features.main_widths, fit.design.parts.endogenous.start)[1:]
-    spare = instrument_values(schema) - 1 - len(features.layout.x)
+    features, system = fit.design.features, fit.system
+    blocks = spans(features.main_widths, system.parts.endogenous.start)[1:]
+    spare = values - 1 - len(features.layout.x)
     columns = [c for span in blocks for c in range(span.start, span.stop)[:_CURVATURE_PROBES]]
-    if schema.proximal:
+    if system.schema.proximal:
         return Question(name, null, _BRIDGE)
     if not features.waves:
         return Question(name, null, "no treatment is continuous")
     if spare < 1:
         return Question(name, null, "the instruments have too few values to show curvature")
-    model = fit.instrumental_model((*pilot.EXOGENOUS, pilot.LINEAR, pilot.SLOPE))
-    return _ask(name, null, fit, model, fit.instrumented(select(fit, columns)), spare)
+    model = system.model(system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.SLOPE)))
+    return _ask(name, null, system, model, system.instrumented(system.select(columns)), spare)
 
 
-def heterogeneity(schema: Schema, fit: TunedFit) -> Question:
+def heterogeneity(schema: Schema, system: System) -> Question:
     name, null = "Heterogeneity", "the effects do not vary with the covariates"
     if schema.proximal:
         return Question(name, null, _BRIDGE)
     if not schema.o:
         return Question(name, null, "there are no covariates")
-    model = fit.instrumental_model((*pilot.EXOGENOUS, pilot.LINEAR, pilot.TREATMENT, pilot.JOINT))
-    probes = select(fit, fit.design.parts.moderators)
-    return _ask(name, null, fit, model, probes, probes.shape[1])
+    model = system.model(system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.TREATMENT, pilot.JOINT)))
+    probes = system.select(system.parts.moderators)
+    return _ask(name, null, system, model, probes, probes.shape[1])
 
 
-def exogeneity(schema: Schema, fit: TunedFit) -> Question:
+def exogeneity(schema: Schema, system: System) -> Question:
     null = "the treatments are not confounded, given the covariates"
     if schema.proximal:
         null = "adjusting for the outcome proxies as covariates removes the confounding"
-    deviations = select(fit, fit.design.parts.mirror.start + fit.design.features.layout.x)
-    model = fit.instrumental_model(exogenous=True)
-    return _ask("Exogeneity", null, fit, model, deviations, deviations.shape[1])
+    deviations = system.select(system.parts.deviations)
+    model = system.model(system.undersmoothed(), exogenous=True)
+    return _ask("Exogeneity", null, system, model, deviations, deviations.shape[1])
 
 
-def overidentification(schema: Schema, fit: TunedFit) -> Question:
+def overidentification(schema: Schema, system: System) -> Question:
     sources = "instruments" if not schema.proximal else "treatment proxies"
     name, null = "Over-identification", f"one f agrees with all of the {sources}"
-    probes = select(fit, fit.design.parts.instruments)
-    spare = probes.shape[1] - len(fit.design.locations)
+    probes = system.select(system.parts.z)
+    spare = probes.shape[1] - system.parts.count
     # A many-valued treatment can bend to agree with each value of one discrete instrument.
     if any(each.kind == "continuous" for each in schema.x):
         spare = min(spare, len(schema.z) - len(schema.x))
     if spare < 1:
         return Question(name, null, f"there are no more {sources} than f needs")
-    return _ask(name, null, fit, fit.instrumental_model(), probes, spare)
+    return _ask(name, null, system, system.model(system.undersmoothed()), probes, spare)

@@ -9,9 +9,9 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.rows import Block
 from npivo.data.schema import Schema
-from npivo.default.index import locate
 from npivo.default.tuned_fit import TunedFit
-from npivo.diagnostics.identification import instrument_values
+from npivo.instrumental.system import System
+from npivo.instrumental.weighted import needs_curved_first_stage
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.diagnostics.scores import (
     Measured,
@@ -26,9 +26,8 @@ from npivo.gp.evidence import left_over
 from npivo.gp.screening import linear_residuals
 from npivo.gp.splines import fit_waves
 
+_FAINT = 1e-12
 _DOUBTFUL_F = 40.0  # below this, a robust F may well be weak where the classical one is not
-_CRITICAL_F, _AMPLE_F = 3.84, 20.0
-_WIDEST = 6.0
 
 
 @dataclass(frozen=True)
@@ -50,16 +49,6 @@ class Relevance:
         return rows * self.partial_r2 / max(1 - self.partial_r2, 1e-12) / self.freedom
 
 
-def relevances(fit: TunedFit, left: Partialled, column: int) -> tuple[Relevance, Relevance]:
-    """With the instruments as they are, and with the fitted index, which sees curvature too."""
-    spare = max(left.instruments.shape[1] - left.treatments.shape[1] + 1, 1)
-    fitted = max(fit.design.locations[column].instrument_freedom, spare)
-    return (
-        _relevance(fit.gram, left, left.instruments, column, spare),
-        _relevance(fit.gram, left, left.indices, column, fitted),
-    )
-
-
 def _relevance(
     gram: Floats, left: Partialled, instruments: Floats, column: int, freedom: float
 ) -> Relevance:
@@ -76,64 +65,52 @@ def _relevance(
     return Relevance(moments, (instruments.T @ gram @ own)[:, 0], freedom, share)
 
 
-def first_stages(fit: TunedFit, left: Partialled) -> list[Relevance]:
-    rows, chosen = fit.count * fit.worth, []
-    for column in range(len(fit.design.locations)):
-        linear, curved = relevances(fit, left, column)
-        # The index was fitted to these rows, so it must win by a margin that chance cannot give.
-        misses_most = curved.classical_f(rows) > max(2 * linear.classical_f(rows), 2 * WEAK_F)
-        chosen.append(curved if misses_most else linear)
-    return chosen
+def first_stages(system: System, left: Partialled) -> list[Relevance]:
+    """With the instruments as they are or, if that misses most of their pull, with stage I."""
+    instruments = left.shifts if needs_curved_first_stage(system) else left.instruments
+    spare = max(instruments.shape[1] - system.parts.count + 1, 1)
+    return [_relevance(system.gram, left, instruments, x, spare) for x in range(system.parts.count)]
 
 
-def may_be_weak(fit: TunedFit) -> bool:
+def may_be_weak(system: System) -> bool:
     """A check that needs no pass over the rows."""
-    stages = first_stages(fit, partial_out_covariates(fit))
-    return any(stage.classical_f(fit.count * fit.worth) < _DOUBTFUL_F for stage in stages)
+    stages = first_stages(system, partial_out_covariates(system))
+    return any(stage.classical_f(system.count * system.worth) < _DOUBTFUL_F for stage in stages)
 
 
 def strength(
-    schema: Schema, fit: TunedFit, sample: Block, column: int, stage: Relevance, measured: Measured
+    fit: TunedFit, values: int, column: int, stage: Relevance, measured: Measured
 ) -> InstrumentStrength:
+    """`values` counts the instruments' distinct rows."""
     from scipy.special import chdtrc
 
-    names = [name for each in schema.x for name in each.effect_names]
-    statistic = stage.f_statistic(measured, fit.count)
+    names = [name for each in fit.system.schema.x for name in each.effect_names]
+    statistic = stage.f_statistic(measured, fit.system.count)
     pvalue = float(chdtrc(stage.freedom, statistic * stage.freedom))
-    directions = 0
-    if statistic >= WEAK_F:
-        directions = min(_directions(fit, sample, column), instrument_values(schema) - 1)
+    directions = min(_directions(fit, column), values - 1) if statistic >= WEAK_F else 0
     return InstrumentStrength(names[column], statistic, pvalue, stage.partial_r2, directions)
 
 
-def _directions(fit: TunedFit, sample: Block, column: int) -> int:
-    """How many uncorrelated functions of a treatment each have a first-stage F above `WEAK_F`."""
-    features, parts = fit.design.features, fit.design.parts
-    blocks = spans(features.main_widths, 0)
-    own = [column]
-    for span, curved in zip(blocks[1:], features.layout.curved, strict=False):
-        own += range(span.start, span.stop) if curved == column else []
-    design = fit.design(sample)
-    means = (design[:, parts.endogenous] - design[:, parts.mirror])[:, own]
-    # The covariates predict a function of x through where they put x, with or without z's help.
-    trend = design[:, : features.control_width] @ features.trends[column].linear
-    trend += design[:, features.control_width + column]
-    idle = locate(features.layout, fit.design.locations, replace(sample, z=0 * sample.z))[0]
-    known = [design[:, parts.exogenous]]
-    for place in (trend, idle[:, features.layout.index[column]]):
-        place = (place - place.mean()) / (place.std() + 1e-9)
-        known += [place[:, None], fit_waves(place, sample.weights, len(own) // 2)(place)]
-    left = linear_residuals(np.hstack(known), means, sample.weights)
-    signal = np.linalg.eigvalsh((left.T * sample.weights) @ left / len(sample))
-    return max(1, int(np.sum(signal * fit.count * fit.worth > WEAK_F)))
+def _directions(fit: TunedFit, column: int) -> int:
+    """How many functions of a treatment have a first-stage F above `WEAK_F`, each given the rest.
 
-
-def widening(f_statistic: float, instruments: float) -> float:
-    """What a standard error is multiplied by where the instruments are weak.
-
-    The t ratio of 2SLS is then not normal. The factor follows the shape of Lee, McCrary, Moreira
-    and Porter's (2022) critical values, which grow without limit as F falls to 3.84. Many
-    instruments make one F go further (Mikusheva and Sun 2022).
+    Stage I proposes the functions. The rows' real treatments, which their instruments never saw,
+    then confirm them, best first.
     """
-    room = max(1 + (f_statistic - 1) * np.sqrt(instruments) - _CRITICAL_F, 1e-9)
-    return float(np.clip(np.sqrt((_AMPLE_F - _CRITICAL_F) / room), 1.0, _WIDEST))
+    features, system = fit.design.features, fit.system
+    own = [column]
+    for span, curved in zip(spans(features.main_widths)[1:], features.layout.curved, strict=False):
+        own += range(span.start, span.stop) if curved == column else []
+    real = system.select(system.parts.endogenous)[:, own]
+    covariates, gram = system.covariates_model(), system.gram / system.count
+    real, instruments = covariates.residual(real), covariates.residual(system.instrumented(real))
+    sizes, order = np.linalg.eigh(instruments.T @ gram @ instruments)
+    order = order[:, sizes > _FAINT][:, ::-1]
+    real, instruments = real @ order, instruments @ order
+    found = 0
+    for q, function in zip(instruments.T, real.T, strict=True):
+        share = max(q @ gram @ function, 0) ** 2 / (q @ gram @ q * (function @ gram @ function))
+        if system.count * system.worth * share < WEAK_F * (1 - share):
+            break
+        found += 1
+    return max(found, 1)

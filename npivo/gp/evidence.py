@@ -96,9 +96,14 @@ def log_prior(logs: Floats, is_amplitude: Mask) -> tuple[float, Floats, Floats]:
 
 
 def climb(
-    surface: Callable[[Floats], Surface], start: Floats, is_amplitude: Mask, steps: int
+    surface: Callable[[Floats], Surface],
+    start: Floats,
+    is_amplitude: Mask,
+    steps: int,
+    lowest: Floats | float = -np.inf,
 ) -> tuple[Floats, float]:
     """Maximise a likelihood times the prior. Also gives the gain that another step promises."""
+    start = np.maximum(start, lowest)
     best, best_value, trial = start, -np.inf, start
     step, gain = np.zeros_like(start), np.inf
     for taken in range(1, 2 * steps + 1):
@@ -108,6 +113,9 @@ def climb(
             step, gain = step / 3, gain / 3
         else:
             best, best_value = trial, value + prior_value
+            free = (best > lowest) | (gradient + prior_gradient > 0)
+            gradient, prior_gradient = gradient * free, prior_gradient * free
+            curvature = curvature * np.outer(free, free)
             # In logarithms a parameter that fades out has a curvature equal to its gradient.
             damping = prior_curvature + 0.1 + np.minimum(np.abs(gradient), 4) / 2
             step = np.asarray(
@@ -123,7 +131,7 @@ def climb(
                     np.linalg.solve(curvature + np.diag(damping), gradient + prior_gradient)
                 )
             step = step / max(1.0, (np.abs(step) / longest).max(initial=0.0))
-        trial = np.minimum(best + step, _LOG_LIMIT)
+        trial = np.clip(best + step, lowest, _LOG_LIMIT)
         if gain < _NEGLIGIBLE_GAIN:
             return trial, gain
         if taken >= steps and gain < _GREAT_GAIN:

@@ -25,12 +25,14 @@ class Problem:
     flat: Floats
     target: Floats
     weights: Floats
+    shortest: Floats | None = None  # for each column of the points, the least lengthscale
 
     def thinned(self, size: int) -> Problem:
         if len(self.target) < 2 * size:
             return self
         rows = slice(None, None, len(self.target) // size)
-        return Problem(self.points[rows], self.flat[rows], self.target[rows], self.weights[rows])
+        parts = self.points, self.flat, self.target, self.weights
+        return Problem(*(part[rows] for part in parts), self.shortest)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,15 @@ class Likelihood:
                 for value in (term.amplitude, *term.bumps.lengthscales[member.argmax(axis=0)])
             ]
         )
+        shortest = (
+            np.zeros(problem.points.shape[1]) if problem.shortest is None else problem.shortest
+        )
+        least = [
+            value
+            for term, member in zip(terms, self.members, strict=True)
+            for value in (0.0, *shortest[term.bumps.columns][member.argmax(axis=0)])
+        ]
+        self.lowest = np.log(np.maximum(least, 1e-300))
         self.is_amplitude = np.isin(np.arange(len(self.start)), [s.start for s in self.parameters])
         self.sensitivity = np.ones(len(self.start))  # the curvature at the last point tried
         width = problem.flat.shape[1] + sum(term.bumps.rank for term in terms)

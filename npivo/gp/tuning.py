@@ -77,7 +77,9 @@ def _run(
     if not terms:
         return [], [], 0.0
     likelihood = Likelihood(problem, _placed(problem, terms, seed))
-    logs, gain = climb(likelihood.surface, likelihood.start, likelihood.is_amplitude, steps)
+    logs, gain = climb(
+        likelihood.surface, likelihood.start, likelihood.is_amplitude, steps, likelihood.lowest
+    )
     sensitivities = [
         member @ likelihood.sensitivity[span][1:]
         for member, span in zip(likelihood.members, likelihood.parameters, strict=True)

@@ -19,10 +19,9 @@ from npivo.blocks import single_threaded_blas
 from npivo.data.caller import warn
 from npivo.data.memory import MemoryRows
 from npivo.data.rows import Block, Rows
-from npivo.default.sketch import sketched_covariance
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
-from npivo.fit import Correction, Curve, Fit
+from npivo.fit import Correction, Curve, Fit, Grouping
 from npivo.inference.terms import Term
 
 SAMPLE_ROWS = 10_000
@@ -31,20 +30,6 @@ _EVALUATIONS = 500_000  # of f, that a pass for many terms may spend
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE, _SAMPLED_PER_GROUP = 2_000, 200_000, 100
 _FEWEST_ANCHORS, _MOST_ANCHORS = 2, 12
 _SMALL_GROUP = 20
-_VARIANCE_TOLERANCE = 0.05  # relative; a standard error's is half of it
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """A split of the rows: `codes(block)` numbers each row's group."""
-
-    count: int = 1
-    codes: Callable[[Block], Integers] | None = None
-
-    def indicators(self, block: Block) -> Floats:
-        if self.codes is None:
-            return np.ones((len(block), 1))
-        return (self.codes(block)[:, None] == np.arange(self.count)).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -94,8 +79,7 @@ def average(
         covariance = linalg.block_diag(*(leftover.T @ survey.noise @ leftover))
         correction = None
         if coefficient_covariance is None:
-            correction = fit.correction(gradients)
-            covariance += correction.covariance
+            correction = fit.correction(rows, survey.gradients, grouping)
         else:
             covariance += gradients @ coefficient_covariance @ gradients.T
 
@@ -109,12 +93,31 @@ def average(
         totals / rows.count,
         correction,
     )
-    total, spread = _score_moments(rows, scores)
+    found = _mean_of(scores, rows, correction)
+    covariance = found.covariance + (covariance + covariance.T) / 2
+    return replace(found, estimates=survey.means.ravel() + found.estimates, covariance=covariance)
+
+
+def weighted_responses(fit: Fit, rows: Rows, grouping: Grouping) -> Effects:
+    """Each group's instrument-weighted response to each treatment column, in encoded units."""
+    with single_threaded_blas():
+        correction = fit.weighted_response(rows, grouping)
+    return _mean_of(correction.scores, rows, correction)
+
+
+def _mean_of(
+    scores: Callable[[Block], Floats], rows: Rows, correction: Correction | None
+) -> Effects:
+    total, spread = rows.score_moments(scores)
     # Only residuals are shrunk by fitting; a plain mean uses one parameter.
-    parameters = 1.0 if correction is None else fit.degrees_of_freedom
-    spread *= rows.dependence.small_sample_factor(rows.count, parameters)
-    covariance += spread / rows.count**2
-    return Effects(survey.means.ravel() + total / rows.count, (covariance + covariance.T) / 2)
+    parameters = 1.0 if correction is None else correction.freedom
+    spread *= rows.dependence.small_sample_factor(rows.count, parameters) / rows.count**2
+    if correction is None:
+        return Effects(total / rows.count, spread)
+    count = len(total) // 2
+    spread += correction.covariance
+    weakness = np.column_stack([np.diagonal(spread, count), np.diagonal(spread)[count:]])
+    return Effects(total[:count] / rows.count, spread[:count, :count], weakness)
 
 
 @dataclass(frozen=True)
@@ -135,20 +138,11 @@ class _Scores:
         centred = (values - member @ self.centers) @ self.loadings
         scores = (member / self.shares)[:, :, None] * centred[:, None, :]
         scores = scores.reshape(len(block), self.shares.size * centred.shape[1])
-        return scores if self.correction is None else scores + self.correction.scores(block)
-
-
-def _score_moments(rows: Rows, scores: _Scores) -> tuple[Floats, Floats]:
-    """The correction is the costly part of a score, and very many rows need not all have it."""
-    mean = None if scores.correction is None else scores.correction.mean
-    if mean is None or (spread := sketched_covariance(rows, scores, _VARIANCE_TOLERANCE)) is None:
-        return rows.score_moments(scores)
-    (plug_in,) = rows.sum(partial(_weighted_sum, replace(scores, correction=None)))
-    return plug_in + rows.count * mean, spread
-
-
-def _weighted_sum(scores: _Scores, block: Block) -> tuple[Floats]:
-    return (block.weights @ scores(block),)
+        if self.correction is None:
+            return scores
+        both = self.correction.scores(block)
+        both[:, : scores.shape[1]] += scores
+        return both
 
 
 def _group_sizes(rows: Rows, grouping: Grouping) -> tuple[Floats, ...]:

@@ -1,8 +1,4 @@
-"""Instrumental-variable algebra on the design's products, with no trust in any control function.
-
-Every variable here is a vector of weights on the design's columns, so that one pass over the rows
-can later give the scores of many estimates and tests at once.
-"""
+"""Two-stage least squares under a prior, on sums of products of columns."""
 
 from __future__ import annotations
 
@@ -40,6 +36,10 @@ class RegularisedIV:
     def residual(self, target: Floats) -> Floats:
         scores = self.relevance.T @ (self.instruments.T @ (self.gram @ target))
         return target - self.regressors @ (self.root @ (self.root.T @ scores))
+
+    def unexplained(self, variables: Floats) -> Floats:
+        """Less their regression on the instruments."""
+        return variables - self.instruments @ (self.instruments.T @ (self.gram @ variables))
 
     def representer(self, wanted: Floats) -> Floats:
         """The function of the instruments whose products with the regressors are near `wanted`,

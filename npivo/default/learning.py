@@ -1,0 +1,147 @@
+"""Functions of the covariates, learnt from far more rows than the kernels are tuned on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.data.rows import Block
+from npivo.default.layout import Layout, controls
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.gp.evidence import FLAT, solve_ridge
+from npivo.gp.fitted import Fitted
+from npivo.gp.likelihood import Problem
+from npivo.gp.screening import linear_residuals, screen
+from npivo.gp.surface import Regression, learn_surface
+from npivo.gp.terms import Term
+from npivo.gp.tuning import tune
+
+COVARIATES = "covariates"
+_HELD_OUT = 7  # one in so many rows, or clusters
+
+# A target, after any columns that explain some of it without a penalty.
+Target = Callable[[Block], Floats]
+
+
+def find_hints(space: Workspace, problem: Problem, columns: Integers, by: Floats) -> Floats:
+    """Starting lengthscales for the points' columns: alone (row 0), and times each of `by`."""
+    residuals = linear_residuals(problem.flat, problem.target, problem.weights)[:, None]
+    columns = columns[space.layout.continuous[columns]]
+    hints = np.full((1 + by.shape[1], problem.points.shape[1]), np.inf)
+    targets = np.hstack([residuals, residuals * by])
+    hints[:, columns] = screen(problem.points[:, columns], targets, problem.weights)
+    return hints
+
+
+def smooth_terms(
+    space: Workspace, name: str, columns: Integers, hints: Floats, share: float
+) -> list[Term]:
+    """A kernel over all of the columns, and one for each that shows a shape of its own."""
+    layout = space.layout
+    variables = len(np.unique(layout.owners[columns]))
+    if variables == 0 or (variables == 1 and not layout.continuous[columns[0]]):
+        return []
+    alone = columns[np.isfinite(hints[columns])] if variables > 1 else columns[:0]
+    terms = [space.term(name, np.array([column]), 0.5, hints) for column in alone]
+    softer = hints * (2 if variables > 1 else 1)
+    return [*terms, space.term(name, columns, share, softer)]
+
+
+def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int = 0) -> Fitted:
+    """The target's mean given some covariates, less what the controls give linearly.
+
+    The first `hidden` columns of Block.o are not among those controls.
+    """
+    points, values = space.layout.points(space.sample), target(space.sample)
+    flat = _flat(space.sample, values, hidden)
+    problem = space.problem(points, flat, values[:, -1])
+    hints = find_hints(space, problem, columns, points[:, :0])[0]
+    terms = smooth_terms(space, COVARIATES, columns, hints, 0.7)
+    terms = list(tune(problem, terms, space.seed, thorough=False).terms)
+    return learn(space, target, tuple(terms), hidden)
+
+
+def treatment_mean(space: Workspace, column: int, others: Integers) -> Fitted:
+    """`curved_mean` for a column of Block.o, given the points' `others`."""
+    return curved_mean(
+        space, partial(_covariate, column), others, len(space.layout.o) - len(others)
+    )
+
+
+def _covariate(column: int, block: Block) -> Floats:
+    return block.o[:, [column]]
+
+
+def beyond_kernels(space: Workspace, target: Target, terms: tuple[Term, ...]) -> Fitted:
+    """What rules and learnt waves in the covariates add to some kernels in them."""
+    if not len(space.layout.plain_covariates):
+        return Fitted()
+    return Fitted(surfaces=learn(space, target, terms).surfaces)
+
+
+def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int = 0) -> Fitted:
+    """The terms and a surface together, beside the controls."""
+    layout, sample, summer = space.layout, space.large_sample, space.summer
+    if not terms and not len(layout.plain_covariates):
+        return Fitted()
+    factors = tuple(term.prior_factor() for term in terms)
+    columns = _Columns(layout, target, hidden, terms, factors)
+    values = np.concatenate(space.by_block(lambda block: target(block)[:, -1]))
+    if summer.levels:
+        gram, effects = summer.products(columns)
+        values -= effects.combined(np.append(-_solve(space, gram), 1.0)[:, None])(sample)[:, 0]
+    place = np.arange(len(sample))
+    held_out = place >= len(sample) * (1 - 1 / _HELD_OUT)
+    if sample.cluster is not None:
+        held_out = sample.cluster % _HELD_OUT == 0
+    regression = Regression(
+        layout.points(sample),
+        lambda rows: columns(sample.take(rows))[:, :-1],
+        space.control_width + target(sample.take(slice(1))).shape[1] - 1,
+        values,
+        sample.weights * space.covariate_worth,
+        held_out,
+    )
+    coefficients, surface = learn_surface(regression, layout.plain_covariates)
+    found = Fitted(surfaces=(surface,) if len(surface.coefficients) else ())
+    if summer.levels and found:
+        # The levels' effects had taken a share of the surface with them.
+        coefficients = _solve(space, summer.products(replace(columns, surface=found))[0])
+        found = found.times(coefficients[-1])
+    blocks = spans([len(factor) for factor in factors], regression.flat)
+    own = (factor @ coefficients[span] for factor, span in zip(factors, blocks, strict=True))
+    return Fitted(terms, tuple(own)) + found
+
+
+def _flat(block: Block, values: Floats, hidden: int) -> Floats:
+    flat = np.hstack([controls(block), values[:, :-1]])
+    flat[:, 1 : 1 + hidden] = 0
+    return flat
+
+
+def _solve(space: Workspace, gram: Floats) -> Floats:
+    return solve_ridge(gram * space.covariate_worth, space.effective_rows).coefficients
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The regressors, each with the prior N(0, noise), and last the target."""
+
+    layout: Layout
+    target: Target
+    hidden: int
+    terms: tuple[Term, ...]
+    factors: tuple[Floats, ...]
+    surface: Fitted | None = None
+
+    def __call__(self, block: Block) -> Floats:
+        points, values = self.layout.points(block), self.target(block)
+        flat = np.sqrt(FLAT) * _flat(block, values, self.hidden)
+        kernels = (term(points) @ own for term, own in zip(self.terms, self.factors, strict=True))
+        surface = [self.surface(points)] if self.surface else []
+        return np.column_stack([flat, *kernels, *surface, values[:, -1]])

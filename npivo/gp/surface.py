@@ -1,0 +1,174 @@
+"""A regression on many rows by kernels, learnt waves and rules together.
+
+Each kind of learner fails where another holds, so all compete in one ridge regression.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers, Mask
+from npivo.blocks import block_slices, map_threads
+from npivo.gp.algebra import posterior_factor
+from npivo.gp.cosines import Cosines, learn_cosines
+from npivo.gp.evidence import FLAT
+from npivo.gp.rules import Rules, RuleSearch, worthwhile
+from npivo.gp.screening import linear_residuals
+
+_FIRST_ROUNDS, _ROUNDS = 2, 4  # of the search for rules
+_FEWEST_HELD_OUT = 50  # independent rows; with fewer, nothing could confirm the waves
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Waves and rules in some columns of a table of points, with their coefficients."""
+
+    columns: Integers
+    centers: Floats
+    scales: Floats
+    cosines: Cosines
+    rules: Rules
+    coefficients: Floats  # of the cosines, then of the rules
+    freedom: float = 0.0
+
+    def inputs(self, points: Floats) -> Floats:
+        return (points[:, self.columns] - self.centers) / self.scales
+
+    def __call__(self, points: Floats) -> Floats:
+        if not len(self.coefficients):
+            return np.zeros(len(points))
+        inputs = self.inputs(points)
+        return np.hstack([self.cosines(inputs), self.rules(inputs)]) @ self.coefficients
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Rows in random order. The weights add up to the independent rows that they are worth."""
+
+    points: Floats
+    known: Callable[[slice], Floats]  # some rows' other columns, whose prior is N(0, noise I)
+    flat: int  # the first of those are linear controls, which the learners need not see
+    target: Floats
+    weights: Floats
+    held_out: Mask  # rows that are independent of the others
+
+
+def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Surface]:
+    """The coefficients of the known columns, and what the points' `columns` add to them."""
+    target, weights, held_out = regression.target, regression.weights, regression.held_out
+    surface = _standardised(regression, columns)
+    inputs = surface.inputs(regression.points)
+    plane = np.column_stack([np.ones(len(target)), inputs])
+    fit = _Joint(regression, inputs, surface.cosines, np.empty(0), surface.rules)
+    if not len(surface.columns):
+        return fit.solve(with_waves=False), surface
+
+    def waves(curved: Floats) -> tuple[Cosines, Floats]:
+        if inputs.shape[1] < 2 or weights[held_out].sum() < _FEWEST_HELD_OUT:
+            return surface.cosines, np.empty(0)
+        return learn_cosines(inputs, linear_residuals(plane, curved, weights), weights, held_out)
+
+    # Each learner first sees the whole surface, and then only what the other has not claimed.
+    search, target = RuleSearch(inputs, weights), target - fit.part(slice(regression.flat))
+    found = *waves(target), search.extended(Rules(), target, _FIRST_ROUNDS)
+    if len(found[1]) or found[2].boxes:
+        fit = _Joint(regression, inputs, *found).pruned(search.price)
+    if fit.rules.boxes:
+        # Smooth columns blur the edges of the rules that are still missing, and hide them.
+        ruled = fit.part(fit.ruled)
+        smooth = fit.part(slice(regression.flat, fit.ruled.start))
+        mostly_rules = np.std(ruled) > np.std(linear_residuals(plane, smooth, weights))
+        rules = search.extended(fit.rules, target - (0 if mostly_rules else smooth), _ROUNDS)
+        fit = _Joint(regression, inputs, fit.cosines, found[1], rules).pruned(search.price)
+        fit = _Joint(regression, inputs, *waves(target - fit.part(fit.ruled)), fit.rules)
+
+    share = fit.share_of_waves()
+    coefficients = share * fit.solve(with_waves=True) + (1 - share) * fit.solve(with_waves=False)
+    cosines = fit.cosines if share else surface.cosines
+    own = (coefficients * fit.scale)[fit.ruled.start - len(cosines.phases) :]
+    freedom = share * cosines.freedom + sum(1 + len(box) for box in fit.rules.boxes)
+    surface = replace(surface, cosines=cosines, rules=fit.rules, coefficients=own, freedom=freedom)
+    return coefficients[: fit.waved.start], surface
+
+
+def _standardised(regression: Regression, columns: Integers) -> Surface:
+    """An empty surface, whose inputs are ordered and signed by their contents alone."""
+    values, weights = regression.points[:, columns], regression.weights
+    centers = np.average(values, axis=0, weights=weights) if len(columns) else np.empty(0)
+    scales = np.sqrt(weights @ (values - centers) ** 2 / weights.sum())
+    marks = (weights * regression.target**2) @ (values - centers) / (scales + 1e-300)
+    order = np.argsort(-np.abs(marks), kind="stable")
+    order = order[scales[order] > 1e-9]
+    scales = np.copysign(scales, marks)[order]
+    nothing = Cosines.none(len(order)), Rules(), np.empty(0)
+    return Surface(columns[order], centers[order], scales, *nothing)
+
+
+class _Joint:
+    """The ridge regression on the known columns, some cosines and some rules."""
+
+    def __init__(
+        self,
+        regression: Regression,
+        inputs: Floats,
+        cosines: Cosines,
+        amplitudes: Floats,
+        rules: Rules,
+    ) -> None:
+        self.regression, self.inputs, self.cosines, self.rules = regression, inputs, cosines, rules
+        known = regression.known(slice(1)).shape[1]
+        self.waved = slice(known, known + len(amplitudes))
+        self.ruled = slice(self.waved.stop, None)
+        spread = np.sqrt(np.average(regression.target**2, weights=regression.weights)) + 1e-300
+        flat = np.full(len(rules.boxes), np.sqrt(FLAT))
+        self.scale = np.concatenate([np.ones(known), 3 * np.abs(amplitudes) / spread, flat])
+        blocks = block_slices(len(inputs))
+        self.grams = np.sum(map_threads(self._products, blocks), axis=0)  # trained, and held out
+
+    def _columns(self, rows: slice) -> Floats:
+        inputs = self.inputs[rows]
+        parts = self.regression.known(rows), self.cosines(inputs), self.rules(inputs)
+        return np.hstack(parts) * self.scale
+
+    def _products(self, rows: slice) -> Floats:
+        regression = self.regression
+        columns = np.column_stack([self._columns(rows), regression.target[rows]])
+        columns *= np.sqrt(regression.weights[rows, None])
+        parts = columns[~regression.held_out[rows]], columns[regression.held_out[rows]]
+        return np.array([part.T @ part for part in parts])
+
+    def solve(self, with_waves: bool, gram: Floats | None = None) -> Floats:
+        gram = self.grams.sum(axis=0) if gram is None else gram
+        used = np.ones(len(self.scale), bool)
+        used[self.waved] = with_waves
+        factor = posterior_factor(gram[:-1, :-1][np.ix_(used, used)])
+        coefficients = np.zeros(len(used))
+        coefficients[used] = factor @ (gram[-1, :-1][used] @ factor)
+        return coefficients
+
+    def part(self, columns: slice) -> Floats:
+        """What some of the columns add to the fit."""
+        coefficients = self.solve(with_waves=True)[columns]
+        blocks = block_slices(len(self.inputs))
+        return np.concatenate(
+            map_threads(lambda rows: self._columns(rows)[:, columns] @ coefficients, blocks)
+        )
+
+    def pruned(self, price: float) -> _Joint:
+        rows = self.regression.weights.sum()
+        places = worthwhile(self.grams.sum(axis=0), self.ruled.start, rows, price)
+        used = np.r_[: self.ruled.start, self.ruled.start + places, -1]
+        self.rules, self.scale = self.rules.kept(places), self.scale[used[:-1]]
+        self.grams = self.grams[:, used[:, None], used]
+        return self
+
+    def share_of_waves(self) -> float:
+        """The mix of the fits with and without the waves that predicts the held-out rows best."""
+        trained, held = self.grams
+        plain = self.solve(False, trained)
+        step = self.solve(True, trained) - plain
+        gain, size = step @ (held[-1, :-1] - held[:-1, :-1] @ plain), step @ held[:-1, :-1] @ step
+        return float(np.clip(gain / size, 0, 1)) if size > 0 else 0.0

@@ -1,0 +1,104 @@
+"""Averages of a curve, moved to where the instruments put them.
+
+Each gains the mean of q (y - f), where q is a function of the instruments whose products with f's
+columns match the average's gradient: its Riesz representer.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.data.rows import Block, Rows
+from npivo.fit import Grouping
+from npivo.gp.block_priors import assemble
+from npivo.instrumental.groups import GROUPS, group_gradients, with_groups
+from npivo.instrumental.system import System
+
+KNOBS = {"unseen": 1.0, "curve": 1.0}
+
+
+@dataclass(frozen=True)
+class Debiasing:
+    """A `Correction`, from variables that are weights on the system's columns."""
+
+    system: System
+    shift: Floats
+    representers: Floats
+    residual: Floats
+    surprises: Floats  # for each average: the slopes that move it by 1, less their first stage
+    bias: Floats  # the covariance of what the representers leave unbalanced
+    freedom: float
+    plain: bool = False  # whether the representers rest on the linear first stage
+
+    def scores(self, block: Block) -> Floats:
+        columns, system = self.system.columns(block), self.system
+        representers = columns @ self.representers
+        mean = self.residual @ system.gram @ self.representers / system.count
+        own = representers * (columns @ self.residual)[:, None] + (self.shift - mean)
+        return np.hstack([own, representers * (columns @ self.surprises)])
+
+    @property
+    def covariance(self) -> Floats:
+        """With many instruments each of two rows enters the other's, which no row's own score shows
+        (Chao, Swanson, Hausman, Newey and Woutersen 2012)."""
+        system, parts, count = self.system, self.system.parts, len(self.shift)
+        own = parts.plain if self.plain else parts.shifts
+        gains = system.gram[own] @ self.representers
+        gains /= np.diagonal(system.gram)[own, None].clip(1e-300)
+        errors = np.column_stack([*[self.residual] * count, self.surprises])
+        shared = np.tile(gains, 2) * (system.gram[parts.deviations] @ errors)
+        shared /= system.worth * system.count**2
+        covariance = (shared.T * system.pairs[int(self.plain)]) @ shared
+        covariance[:count, :count] += self.bias
+        return np.asarray(covariance)
+
+
+def debias(
+    system: System,
+    rows: Rows,
+    coefficients: Floats,
+    error: Floats,
+    gradients: Floats,
+    grouping: Grouping,
+) -> Debiasing:
+    """`error` is the covariance of the coefficients' error; `gradients` is (groups, terms, p)."""
+    places: Integers = np.arange(len(coefficients))
+    wanted = gradients.reshape(-1, len(coefficients))
+    if grouping.own_moments:
+        wanted = group_gradients(system, gradients)
+        system, places = with_groups(system, rows, grouping)
+    parts, f = system.parts, system.parts.curve
+    model = system.model([*system.undersmoothed(), *system.unseen])
+    whitened = model.regressors[f].T @ wanted.T
+    representers = model.representer(whitened * system.count * system.worth)
+    imbalance = wanted - representers.T @ system.gram[:, f] / system.count
+    bias = KNOBS["curve"] * imbalance[:, places] @ error @ imbalance[:, places].T
+    groups = [prior for prior in system.priors if prior.name == GROUPS]
+    if unknown := [*(p.scaled(KNOBS["unseen"]) for p in system.unseen), *groups]:
+        blind = imbalance @ assemble(unknown, f.stop)
+        bias += blind @ blind.T
+
+    residual = system.select([-1])[:, 0] - system.select(places) @ coefficients
+    shift = residual @ system.gram @ representers / system.count
+    # The noise is measured about the slopes that the instruments give, and not about the curve's.
+    lines = [p for p in system.priors if p.columns[0] < parts.treatments.stop or p.name == GROUPS]
+    linear = system.model(lines)
+    directions = model.root.T @ whitened
+    likeliest = (
+        model.regressors @ model.root @ (directions / (directions**2).sum(axis=0).clip(1e-300))
+    )
+    slopes = system.select(np.concatenate([prior.columns for prior in lines]))
+    surprises = model.unexplained(slopes @ (slopes.T @ likeliest))
+    residual = linear.residual(residual)
+    return Debiasing(
+        system,
+        shift,
+        representers,
+        residual,
+        surprises,
+        bias,
+        linear.freedom + system.absorbed_freedom + system.learnt_freedom,
+    )

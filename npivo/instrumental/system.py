@@ -1,0 +1,125 @@
+"""The moments E[q (y - f)] = 0, as sums of products of columns.
+
+Every variable is a vector of weights on those columns, so that one pass over the rows can give the
+scores of many estimates and tests at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.data.rows import Block, Rows
+from npivo.data.schema import Schema
+from npivo.gp.block_priors import Prior, assemble
+from npivo.instrumental.regularised import RegularisedIV
+from npivo.rows.sums import LevelEffects
+
+# Averages and tests guard against an f this many times more variable than its prior.
+_UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 3.0
+
+
+class Parts(NamedTuple):
+    """The columns, in order; the outcome comes after them."""
+
+    exogenous: slice  # f's columns in o alone; the first is a constant
+    endogenous: slice  # f's other columns; the first are the treatments themselves
+    instruments: slice  # for each of those, what z adds to its mean given o, from other rows
+    deviations: slice  # each treatment less its mean given (z, o)
+    plain: slice  # for each treatment, its linear first stage from other rows
+    z: slice  # these and the next are for the diagnostics
+    moderators: slice
+
+    @property
+    def curve(self) -> slice:
+        return slice(0, self.endogenous.stop)
+
+    @property
+    def count(self) -> int:
+        """Of the treatment columns."""
+        return self.plain.stop - self.plain.start
+
+    @property
+    def treatments(self) -> slice:
+        return slice(self.endogenous.start, self.endogenous.start + self.count)
+
+    @property
+    def shifts(self) -> slice:
+        """The treatments' own instruments."""
+        return slice(self.instruments.start, self.instruments.start + self.count)
+
+
+class Columns(Protocol):
+    @property
+    def parts(self) -> Parts: ...
+
+    def __call__(self, block: Block) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class System:
+    schema: Schema
+    source: Columns
+    effects: LevelEffects
+    gram: Floats  # the weighted products of the columns, less their absorbed effects
+    count: int
+    worth: float  # of a row, as a share of an independent one
+    noise: float  # the variance of y - f
+    priors: tuple[Prior, ...]  # of f's coefficients, in the outcome's units
+    unseen: tuple[Prior, ...]  # effects that may vary where the instruments move nobody
+    anchors: Integers  # the exogenous columns in which each group has a coefficient of its own
+    pairs: Floats  # (2, treatments): the squared hat matrices of `shifts` and `plain`, summed
+    absorbed_freedom: int
+    learnt_freedom: float  # spent on learning the exogenous columns from the outcome
+
+    @property
+    def parts(self) -> Parts:
+        return self.source.parts
+
+    def columns(self, block: Block) -> Floats:
+        return self.effects.remove(block, self.source(block))
+
+    def select(self, columns: slice | Integers | list[int]) -> Floats:
+        """Some of the columns, as weights on all of them."""
+        return np.eye(len(self.gram))[:, columns]
+
+    def residual(self, coefficients: Floats) -> Floats:
+        return self.select([-1])[:, 0] - self.select(self.parts.curve) @ coefficients
+
+    def instrumented(self, variables: Floats) -> Floats:
+        """The instruments of some combinations of f's columns."""
+        parts, instruments = self.parts, variables.copy()
+        instruments[parts.instruments] += variables[parts.endogenous]
+        instruments[parts.endogenous] = 0
+        return instruments
+
+    def regressors(self, priors: Sequence[Prior]) -> Floats:
+        """Combinations of f's columns whose coefficients have the prior N(0, noise I)."""
+        return assemble(list(priors), len(self.gram)) / np.sqrt(self.noise)
+
+    def undersmoothed(self, names: Collection[str] | None = None) -> list[Prior]:
+        """The priors of the named blocks of f, or of all, widened."""
+        split = self.parts.exogenous.stop
+        return [
+            prior.scaled(_UNDERSMOOTHING_O if prior.columns[0] < split else _UNDERSMOOTHING_X)
+            for prior in self.priors
+            if names is None or prior.name in names
+        ]
+
+    def model(self, priors: Sequence[Prior], exogenous: bool = False) -> RegularisedIV:
+        """An `exogenous` model's columns are their own instruments."""
+        regressors = self.regressors(priors)
+        instruments = regressors if exogenous else self.instrumented(regressors)
+        return RegularisedIV.of(self.gram * self.worth, regressors, instruments)
+
+    def covariates_model(self) -> RegularisedIV:
+        """Flexible functions of the covariates alone."""
+        priors = [p for p in self.undersmoothed() if p.columns[0] < self.parts.exogenous.stop]
+        return self.model(priors, exogenous=True)
+
+    def small_sample_factor(self, rows: Rows, freedom: float) -> float:
+        return rows.dependence.small_sample_factor(self.count, freedom + self.absorbed_freedom)

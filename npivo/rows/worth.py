@@ -1,0 +1,84 @@
+"""What a row is worth as evidence, given its weight, its copies and its dependence on others."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from npivo.arrays import Floats
+from npivo.data.rows import Block, Rows
+from npivo.gp.screening import linear_coefficients
+from npivo.rows.sums import LevelEffects
+
+_NEARLY_ALL = 0.9
+
+
+def observed(block: Block) -> Floats:
+    """x, z, a constant, o, the linear controls and y."""
+    parts = block.x, block.z, np.ones(len(block)), block.o, block.linear, block.y
+    return np.column_stack(parts)
+
+
+def weighting_effect(rows: Rows) -> float:
+    """Kish's design effect of unequal weights."""
+    return float(rows.sum(_squared_weights)[0]) / rows.count
+
+
+def _squared_weights(block: Block) -> tuple[Floats]:
+    return (np.asarray(block.weights @ block.weights),)
+
+
+def mean_copies(block: Block) -> float:
+    """How many times the typical row occurs, where it is a copy and no coincidence.
+
+    Rows of discrete data also agree by chance. But then many pairs agree in (z, o) alone, and many
+    in (x, y) alone, whereas copies are all of one of those kinds of pair.
+    """
+    given = np.hstack([block.z, block.o, block.linear, block.absorbed])
+    sides = [_row_codes(side) for side in (given, np.column_stack([block.x, block.y]))]
+    whole, *partial_pairs = map(_pairs, (_row_codes(np.column_stack(sides)), *sides))
+    return 1 + whole / len(block) if whole >= _NEARLY_ALL * min(partial_pairs) else 1.0
+
+
+def _row_codes(values: Floats) -> np.ndarray:
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(values + 0.0), index=False)
+    return hashes.factorize()[0]
+
+
+def _pairs(codes: np.ndarray) -> int:
+    counts = np.bincount(codes)
+    return int(counts @ (counts - 1))
+
+
+def design_effects(rows: Rows, sample: Block, effects: LevelEffects | None) -> Floats:
+    """By how much dependence raises the variance of each score of a linear regression on z, a
+    constant, o and the linear controls (Rao and Scott 1981): a row for each column of x, then y."""
+    values = _within(effects, sample)
+    exogenous = slice(sample.x.shape[1], -1)
+    found = np.ones((sample.x.shape[1] + 1, values[:, exogenous].shape[1]))
+    if rows.dependence.cov_type not in ("cluster", "HAC"):
+        return found
+    for target, own in zip((*range(sample.x.shape[1]), -1), found, strict=True):
+        fitted = linear_coefficients(values[:, exogenous], values[:, target], sample.weights)
+        scores = partial(_regression_scores, effects, exogenous, target, fitted)
+        dependent = np.diagonal(rows.score_moments(scores)[1])
+        (independent,) = rows.sum(partial(_squared_scores, scores))
+        np.divide(dependent, independent, out=own, where=independent > 1e-9 * independent.max())
+    return found
+
+
+def _within(effects: LevelEffects | None, block: Block) -> Floats:
+    return effects.remove(block, observed(block)) if effects else observed(block)
+
+
+def _regression_scores(
+    effects: LevelEffects | None, exogenous: slice, target: int, fitted: Floats, block: Block
+) -> Floats:
+    values = _within(effects, block)
+    return values[:, exogenous] * (values[:, target] - values[:, exogenous] @ fitted)[:, None]
+
+
+def _squared_scores(scores: partial[Floats], block: Block) -> tuple[Floats]:
+    return (block.weights**2 @ scores(block) ** 2,)
