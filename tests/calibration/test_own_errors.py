@@ -1,0 +1,49 @@
+"""A row's instrument carries nothing of that row's own error."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.calibration.fits import covers, distance, fit
+
+
+def test_a_binary_treatment_does_not_return_through_the_unit_effects_of_a_short_panel():
+    def interval_holds(seed):
+        rng, unit = np.random.default_rng(seed), np.arange(30_000) // 3
+        z, u, e, o = rng.normal(size=(4, 30_000))
+        u = u + rng.normal(size=10_000)[unit]
+        x = 1.0 * (z + 0.4 * o + u > 0.3)
+        y = 0.6 * x + o + 0.7 * u * (1 + np.tanh(o)) + e
+        data = {"unit": unit, "z": z, "o": o, "x": x, "y": y}
+        results = fit("y ~ o + linear(C(unit)) + [x ~ z]", data, cluster="unit")
+        return covers(results, 0.6, widest=0.4)
+
+    assert sum(map(interval_holds, range(3))) >= 2
+
+
+def test_a_judges_leave_out_leniency_does_not_give_the_rows_treatment_away():
+    def interval_holds(seed):
+        rng = np.random.default_rng(seed)
+        judge = np.repeat(np.arange(30), rng.integers(30, 150, 30))
+        o, u = rng.normal(size=len(judge)), rng.uniform(size=len(judge))
+        x = 1.0 * (u < 0.5 + 0.15 * rng.normal(size=30)[judge] + 0.05 * o)
+        leniency = (np.bincount(judge, x)[judge] - x) / (np.bincount(judge)[judge] - 1)
+        y = x + 0.5 * o - 3 * u + 0.5 * rng.normal(size=len(judge))
+        data = {"judge": judge, "o": o, "x": x, "leniency": leniency, "y": y}
+        return covers(fit("y ~ o + [x ~ leniency]", data, cluster="judge"), 1, widest=1.5)
+
+    assert sum(map(interval_holds, range(5))) >= 4
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [np.random.default_rng(2).integers(1, 5, 400), np.full(400, 5)],
+    ids=["uneven", "five each"],
+)
+def test_repeated_rows_give_the_estimate_of_their_counts_as_weights(counts):
+    z, o, u, e = np.random.default_rng(0).normal(size=(4, 400))
+    x = z + 0.3 * o + u
+    data = pd.DataFrame({"z": z, "o": o, "x": x, "y": 2 * x + o + 1.2 * u + 0.3 * e})
+    weighted = fit("y ~ o + [x ~ z]", data, weights=counts)
+    repeated = fit("y ~ o + [x ~ z]", data.loc[data.index.repeat(counts)].reset_index(drop=True))
+    assert distance(weighted, repeated) <= 0.5
