@@ -79,6 +79,14 @@ def test_a_proximal_fit_with_serial_correlation_agrees_with_memory(table, files)
     assert_same_effects(*(model.fit(**settings) for model in models))
 
 
+def test_the_published_estimator_splits_identical_rows_as_in_memory(table, files):
+    models = (
+        npivo.Kernel2SLS.from_formula("I(y > 0) ~ g + [I(x > 0) ~ I(z > 0)]", each)
+        for each in (files, table)
+    )
+    assert_same_effects(*(model.fit(rank=10) for model in models))
+
+
 def test_a_worker_that_dies_in_mid_fit(files, in_memory, tmp_path):
     fuse = tmp_path / "fuse"
 

@@ -15,14 +15,13 @@ from npivo.data.caller import warn
 from npivo.data.memory import MemoryRows
 from npivo.data.options import check_flag, check_rank, check_seed, checks_keywords, listed
 from npivo.data.progress import one_bar
-from npivo.data.rows import Rows
 from npivo.data.schema import Schema, Variable
 from npivo.diagnostics.identification import identification_notes
 from npivo.errors import NpivoError, WeakInstrumentWarning
 from npivo.kernels import Kernel, Radial
 from npivo.models.base import TwoSampleModel
 from npivo.published.fit import fit_published
-from npivo.published.samples import Sample, random_halves
+from npivo.published.halves import stages
 from npivo.published.settings import Rank
 from npivo.published.tuning import ROLES
 from npivo.results import Results
@@ -108,7 +107,7 @@ class Kernel2SLS(TwoSampleModel):
             its mean. Otherwise they see the data as they are.
         rank : "auto", "exact" or int
             The most landmarks in each stage; "auto" is 150 to 400. The time is then linear in the
-            rows. "exact" uses the dense formulas, in cubic time.
+            rows. "exact" uses the dense formulas, in cubic time, and takes no Dask frame.
         cov_type : {"HC1", "HC0", "cluster", "HAC"}
         cov_kwds : dict, optional
             ``{"groups": name_or_values}`` for "cluster", ``{"maxlags": 4}`` for "HAC". Two samples
@@ -132,12 +131,20 @@ class Kernel2SLS(TwoSampleModel):
         xi, lam = _check_penalty("xi", xi), _check_penalty("lam", lam)
         rescale = check_flag("rescale", rescale)
         (dataset, rows), *second = self._prepare_samples(cov_type, cov_kwds, progress)
+        outcomes = second[0][1] if second else None
+        if rank == "exact" and not all(
+            isinstance(each, MemoryRows) for each in (rows, outcomes or rows)
+        ):
+            raise NpivoError(
+                'rank="exact" needs all the rows in memory. Call .compute() on the Dask frame, or '
+                'use rank="auto" or a number of landmarks.'
+            )
         given = dict(zip(ROLES, (kernel_x, kernel_o, kernel_z, kernel_o1), strict=True))
         with one_bar(progress, rows.count):
             fit = fit_published(
                 dataset.schema,
-                _in_memory(rows),
-                _in_memory(second[0][1]) if second else None,
+                rows,
+                outcomes,
                 kernels=_check_kernels(given, dataset.schema),
                 xi=xi,
                 lam=lam,
@@ -148,7 +155,7 @@ class Kernel2SLS(TwoSampleModel):
             fit = replace(fit, notes=fit.notes + identification_notes(dataset.schema, rows))
         warn(fit.weak_instruments, WeakInstrumentWarning)
         warn(note for note in fit.notes if note not in fit.weak_instruments)
-        outcome_rows = second[0][1].count if second else None
+        outcome_rows = outcomes.count if outcomes else None
         return Results("Kernel2SLS", dataset, rows, fit, outcome_rows=outcome_rows)
 
     @checks_keywords
@@ -158,7 +165,8 @@ class Kernel2SLS(TwoSampleModel):
         """The stage, 1 or 2, in which `fit` with the same settings puts each row that it uses.
 
         The halves are as equal as they can be with whole clusters or, for "HAC", with runs of 20
-        times `maxlags` rows. Except for "HAC", reordering the rows changes no row's stage.
+        times `maxlags` rows. Except for "HAC", reordering the rows changes no row's stage,
+        though identical rows may trade theirs. The series is lazy for a Dask frame.
 
         Examples
         --------
@@ -170,19 +178,7 @@ class Kernel2SLS(TwoSampleModel):
         """
         if self.stage1_dataset is not None:
             raise NpivoError("There is no split: stage I uses stage1_data, and stage II uses data.")
-        dataset = self.dataset.for_covariance(cov_type, cov_kwds)
-        sample = _in_memory(dataset.rows())
-        halves = random_halves(sample.block, sample.dependence, check_seed(seed))
-        return pd.Series(halves + 1, dataset.index, name="stage")
-
-
-def _in_memory(rows: Rows) -> Sample:
-    if not isinstance(rows, MemoryRows):
-        raise NpivoError(
-            "Kernel2SLS needs its data in memory, to split the rows. Call .compute() on the Dask "
-            "frame, or use KernelIV, which works on it as it is."
-        )
-    return Sample(rows.block, rows.dependence, rows.progress)
+        return stages(self.dataset.for_covariance(cov_type, cov_kwds), check_seed(seed))
 
 
 def _check_penalty(name: str, value: object) -> float | None:

@@ -20,7 +20,7 @@ from npivo.published.design import Candidates
 from npivo.published.exact import check_memory, fit_exact
 from npivo.published.reference import Influence, Reference, fit_reference
 from npivo.published.roughness import reference_design
-from npivo.published.samples import Sample, Samples
+from npivo.published.samples import Samples
 from npivo.published.settings import Rank, Settings
 from npivo.published.stages import PublishedStages
 from npivo.published.strength import weak_instrument_notes
@@ -89,8 +89,8 @@ class PublishedFit:
 
 def fit_published(
     schema: Schema,
-    first: Sample,
-    second: Sample | None,
+    first: Rows,
+    second: Rows | None,
     *,
     kernels: Kernels,
     xi: float | None = None,
@@ -100,16 +100,16 @@ def fit_published(
     seed: int = 0,
 ) -> PublishedFit:
     """Fit on halves of `first`, or with stage II on `second`. `kernels` holds the given ones."""
-    count = len(first.block)
+    count = first.count
     if rank == "exact":
-        check_memory(*((count, len(second.block)) if second else (count // 2, count - count // 2)))
+        check_memory(*((count, second.count) if second else (count // 2, count - count // 2)))
     units = Units.of(schema, rescale)
     landmarks = rank if isinstance(rank, int) else _automatic_rank(count)
     with single_threaded_blas():
         begin_stage("tuning", 0.05)
         samples = Samples.split(first, second, seed)
         thin = samples.thinned(max(_SAMPLED_ROWS, _CANDIDATES_PER_LANDMARK * landmarks), seed)
-        pool = Candidates(units, thin.first.block, seed)
+        pool = Candidates(units, thin.treated_block, seed)
         kernels, notes = choose_kernels(kernels, xi, thin, pool, landmarks)
         design = pool.design(kernels, landmarks)
         begin_stage("both stages", 0.6, 1.0)
@@ -117,7 +117,7 @@ def fit_published(
         lam = stages.evidence().penalty / stages.n if lam is None else lam
         settings = Settings(**kernels, xi=stages.xi, lam=lam, rescale=rescale, rank=rank, seed=seed)
         if rank == "exact":
-            expansion, slopes = fit_exact(settings, units, samples.stage_one(), samples.stage_two())
+            expansion, slopes = fit_exact(settings, units, *samples.stage_blocks())
         else:
             basis = design.second
             weights, slopes = np.split(stages.solve(lam), [basis.rank])
@@ -130,7 +130,7 @@ def fit_published(
         if second:
             weak = weak_instrument_notes(schema, wider, samples, stages.stage_one)
             notes += weak
-    curve = PublishedCurve.of(wider, expansion, slopes, first.block.take(slice(1)))
+    curve = PublishedCurve.of(wider, expansion, slopes, thin.treated_block.take(slice(1)))
     return PublishedFit(
         curve, samples, settings, _lengthscales(schema, units, kernels), notes, weak
     )

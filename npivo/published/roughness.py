@@ -44,7 +44,7 @@ def _roughened(kernel: Kernel, longest: Floats) -> Kernel:
 
 
 def _direct_share(design: Design, thin: Samples, seed: int) -> float:
-    units, block = design.units, thin.first.block.take(slice(_TRIAL_ROWS))
+    units, block = design.units, thin.treated_block.take(slice(_TRIAL_ROWS))
     pool, root = Candidates(units, block, seed), np.sqrt(block.weights)
     free = np.hstack([block.x, block.o, units.controls(block)])
 

@@ -6,55 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from npivo.arrays import Floats, Integers
-from npivo.data.limits import MIN_ROWS
+from npivo.arrays import Floats
 from npivo.data.memory import INDEPENDENT, MemoryRows
 from npivo.data.rows import Block, Dependence, Rows
-from npivo.errors import NpivoError
+from npivo.published.halves import mapped, with_halves
 from npivo.published.ridge import generalised_inverse
-
-_RUN_LENGTH_IN_LAGS = 20
-
-
-def random_halves(block: Block, dependence: Dependence, seed: int) -> Integers:
-    """0 or 1 for each row, at random, but so that the halves are independent of each other.
-
-    Clusters stay whole, and a time series is cut into long runs. Otherwise the draw follows the
-    rows' contents, not their order.
-    """
-    if dependence.maxlags:
-        run = min(_RUN_LENGTH_IN_LAGS * dependence.maxlags, len(block) // 2)
-        unit = np.arange(len(block)) // run
-    else:
-        order = _content_order(block)
-        unit = np.empty(len(block), np.int64)
-        clusters = block.cluster
-        unit[order] = (
-            np.arange(len(block)) if clusters is None else pd.factorize(clusters[order])[0]
-        )
-    sizes = np.bincount(unit)
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    half = np.empty(len(sizes), np.int64)
-    half[shuffled] = np.cumsum(sizes[shuffled]) - sizes[shuffled] / 2 > len(block) / 2
-    if (fewest := min(sizes @ half, sizes @ (1 - half))) < MIN_ROWS // 2:
-        raise NpivoError(
-            f"Splitting the rows by whole clusters or runs leaves only {fewest} of {len(block):,} "
-            "in one half; Kernel2SLS needs more clusters, or more even ones."
-        )
-    return half[unit]
-
-
-def _content_order(block: Block) -> Integers:
-    roles = block.y[:, None], block.x, block.z, block.o, block.linear
-    columns = [column for role in roles for column in role.T if not np.isnan(column[0])]
-    # Which level of a dummy is coded 1 is arbitrary, so dummies only break the last ties.
-    columns.sort(key=lambda column: bool(np.all(column == (column > 0))))
-    order = np.argsort(columns[0])
-    if np.all(np.diff(columns[0][order]) > 0):
-        return order
-    return np.lexsort([block.weights, *block.absorbed.T, *reversed(columns)])
 
 
 def half_of(block: Block, half: int) -> Block:
@@ -75,21 +32,27 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class LazySample:
+    """The rows of a Dask frame."""
+
+    rows: Rows
+
+
+@dataclass(frozen=True)
 class Samples:
     """The rows with a treatment, whose `group` marks their half, and any second sample.
 
     With one sample, half 0 is stage I and half 1 is stage II. With two, both halves are stage I.
     """
 
-    first: Sample
-    other: Sample | None
+    first: Sample | LazySample
+    other: Sample | LazySample | None
     design_effect: float  # how many rows of stage II are worth one independent row
 
     @classmethod
-    def split(cls, first: Sample, other: Sample | None, seed: int) -> Samples:
-        halves = random_halves(first.block, first.dependence, seed)
-        marked = replace(first, block=replace(first.block, group=halves))
-        return cls(marked, other, _design_effect((other or marked).rows))
+    def split(cls, first: Rows, other: Rows | None, seed: int) -> Samples:
+        held = _held(other) if other else None
+        return cls(_held(with_halves(first, seed)), held, _design_effect(other or first))
 
     @property
     def treated(self) -> Rows:
@@ -108,21 +71,41 @@ class Samples:
     def stage_one_halves(self) -> slice:
         return slice(2 if self.other else 1)
 
-    def stage_one(self) -> Block:
-        return self.first.block if self.other else half_of(self.first.block, 0)
+    @property
+    def treated_block(self) -> Block:
+        """For rows in memory, as thinned ones always are."""
+        return _block(self.first)
 
-    def stage_two(self, block: Block | None = None) -> Block:
-        """The rows of stage II: all of them, or those in a block of `outcomes`."""
-        block = (self.other or self.first).block if block is None else block
-        return block if self.other else half_of(block, 1)
+    def stage_blocks(self) -> tuple[Block, Block]:
+        """The rows of stage I and of stage II, which must be in memory."""
+        block = self.treated_block
+        return (block, _block(self.other)) if self.other else (half_of(block, 0), half_of(block, 1))
 
     def thinned(self, size: int, seed: int) -> Samples:
         """About `size` rows of each sample."""
-        first = Sample(self.treated.sample(size, seed))
+        # The sampler chooses among identical rows by their place, unless their halves differ.
+        block = mapped(self.treated, _with_half_as_content).sample(size, seed)
+        first = Sample(replace(block, absorbed=block.absorbed[:, :-1]))
         other = Sample(self.outcomes.sample(size, seed)) if self.other else None
         kept = len((other or first).block) / self.outcomes.count
         # Thinning breaks up clusters, but neither copies of a row nor unequal weights.
         return Samples(first, other, float(1 + (self.design_effect - 1) * np.sqrt(kept)))
+
+
+def _held(rows: Rows) -> Sample | LazySample:
+    if isinstance(rows, MemoryRows):
+        return Sample(rows.block, rows.dependence, rows.progress)
+    return LazySample(rows)
+
+
+def _block(sample: Sample | LazySample) -> Block:
+    assert isinstance(sample, Sample)
+    return sample.block
+
+
+def _with_half_as_content(block: Block, partition: int) -> Block:
+    assert block.group is not None
+    return replace(block, absorbed=np.column_stack([block.absorbed, block.group]))
 
 
 def _design_effect(rows: Rows) -> float:

@@ -78,7 +78,8 @@ class PublishedStages:
         stage_one, m = sums.published(design), sums.weight(samples.stage_one_halves)
         self.xi = stage_one.validation[0] / m if xi is None else xi
         embedding = stage_one.solve(samples.stage_one_halves, m * self.xi)
-        products, n = samples.outcomes.sum(partial(_stage_two_sums, design, samples, embedding))
+        summand = partial(_stage_two_sums, design, embedding, samples.second is None)
+        products, n = samples.outcomes.sum(summand)
         self.n = float(n)
         self._ridge = Ridge(products[:-1, :-1], design.second.rank)
         self._cross, self._squares = products[:-1, -1], float(products[-1, -1])
@@ -95,9 +96,9 @@ class PublishedStages:
 
 
 def _stage_two_sums(
-    design: Design, samples: Samples, embedding: Floats, block: Block
+    design: Design, embedding: Floats, is_split: bool, block: Block
 ) -> tuple[Floats, ...]:
-    block, basis, units = samples.stage_two(block), design.second, design.units
+    block, basis, units = half_of(block, 1) if is_split else block, design.second, design.units
     predicted = design.predictors(block)[:, : len(embedding)] @ embedding[:, : basis.rank]
     columns = [(predicted * basis.covariate(units.o(block.o))) @ basis.whitening]
     if units.has_controls:

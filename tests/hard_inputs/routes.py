@@ -72,7 +72,6 @@ ROUTES = [
     Route(model, interface)
     for model in MODELS
     for interface in ("formula", "arrays", "polars", "dask")
-    if (model, interface) != ("Kernel2SLS", "dask")  # refused, as its own tests check
 ]
 
 

@@ -8,7 +8,6 @@ import npivo
 from npivo.kernels import Gaussian, Linear, Matern
 from npivo.published.fit import fit_published
 from npivo.published.ridge import Ridge
-from npivo.published.samples import Sample
 
 
 def test_ridge_and_its_held_out_loss_match_scikit_learn():
@@ -42,7 +41,7 @@ def test_every_slope_feature_is_the_derivative_of_its_feature(kernel, rank):
     dataset = npivo.Kernel2SLS.from_formula(formula, data).dataset
     schema, block = dataset.schema, dataset.rows().block
     kernels = dict.fromkeys(["kernel_x", "kernel_o", "kernel_z", "kernel_o1"], kernel)
-    curve = fit_published(schema, Sample(block), None, kernels=kernels, rank=rank).curve
+    curve = fit_published(schema, dataset.rows(), None, kernels=kernels, rank=rank).curve
     for variable in (*schema.x, *schema.o, *schema.linear):
         values = getattr(block, variable.role)
         step = 1e-5 * np.eye(values.shape[1])[variable.start]
