@@ -12,10 +12,10 @@ LAYERS = [
     {"errors", "arrays", "blocks"},
     {"_compiled"},
     {"data", "kernels"},
-    {"gp", "rows", "fit"},
+    {"gp", "rows", "fit", "curve"},
     {"default", "published"},
     {"inference", "diagnostics"},
-    {"report"},
+    {"report", "storage", "estimators"},
     {"results"},
     {"models"},
     {"r", "datasets", "theory"},
@@ -61,6 +61,16 @@ def test_no_module_imports_from_above():
 
 def test_there_are_no_cycles():
     assert set(TopologicalSorter(IMPORTS).static_order()) >= IMPORTS.keys()
+
+
+def test_the_saved_format_imports_no_estimator():
+    used = {
+        other.split(".")[1]
+        for module, others in IMPORTS.items()
+        if module.startswith(("npivo.storage", "npivo.curve", "npivo.inference.saved"))
+        for other in others & IMPORTS.keys()
+    }
+    assert not used & {"default", "gp", "published", "estimators"}
 
 
 def test_only_the_compiled_layer_imports_numba():

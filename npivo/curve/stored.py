@@ -1,0 +1,47 @@
+"""A `Curve` made of expressions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from npivo.arrays import Floats
+from npivo.curve.nodes import Evaluation, Node, Stack
+from npivo.data.rows import Block
+from npivo.data.schema import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCurve:
+    """f is columns @ coefficients + level, and `variance` is the `Curve`'s `offset_variance`."""
+
+    columns: Node
+    coefficients: Floats
+    level: Node  # one column, as is the next; it must not vary with a continuous variable
+    variance: Node
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coefficients", np.ascontiguousarray(self.coefficients))
+
+    def features(self, block: Block) -> Floats:
+        return Evaluation(block).value(self.columns)
+
+    def slope_features(self, block: Block, variable: Variable) -> Floats:
+        return Evaluation(block, variable).dense_slope(self.columns)
+
+    def offset(self, block: Block) -> Floats:
+        return Evaluation(block).value(self.level)[:, 0]
+
+    def offset_variance(self, block: Block) -> Floats:
+        return Evaluation(block).value(self.variance)[:, 0]
+
+    def judged_by(self, other: StoredCurve, covariance: Floats) -> tuple[StoredCurve, Floats]:
+        """This f, and a covariance that gives it the other's errors plus their squared gap."""
+        own = self.columns @ self.coefficients
+        gap = other.columns @ other.coefficients + other.level - (own + self.level)
+        coefficients = np.r_[np.zeros(len(covariance)), 1.0, 0.0]
+        columns = Stack((other.columns, own, gap))
+        curve = StoredCurve(columns, coefficients, self.level, other.variance)
+        return curve, linalg.block_diag(covariance, 0.0, 1.0)
