@@ -1,4 +1,4 @@
-"""What inference, reports and storage need of a fitted model, in the units of encoded rows."""
+"""What inference and reports need of a fitted model, in the units of encoded rows."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class Lengthscale:
 
 
 class Fit(Protocol):
-    """A fitted model: a frozen dataclass of arrays, numbers, strings, tuples and its like."""
+    """A fitted model: it must pickle, and is never saved."""
 
     @property
     def curve(self) -> Curve: ...

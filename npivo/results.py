@@ -13,19 +13,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pandas as pd
 
 from npivo import diagnostics
-from npivo.data.dataset import Dataset
 from npivo.data.options import check_alpha, check_flag, checks_keywords
-from npivo.data.rows import Rows
 from npivo.diagnostics.records import ConfidenceSet, HypothesisTest
 from npivo.errors import NpivoError
-from npivo.fit import Fit
+from npivo.estimators import PUBLISHED, estimate
 from npivo.inference import doses, effects, pointwise
 from npivo.inference.analysis import Analysis
 from npivo.inference.newdata import predict_values, predict_with_errors
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_one
 from npivo.inference.terms import level_term
-from npivo.published.fit import PublishedFit
 from npivo.report import plots
 from npivo.report.smoothing import Smoothing, smoothing
 
@@ -64,28 +61,14 @@ class Results:
     (2, 2)
     """
 
-    __slots__ = ("_analysis", "_model_name")
+    __slots__ = ("_analysis",)
     _analysis: Analysis
-    _model_name: str
 
-    def __init__(
-        self,
-        model_name: str,
-        dataset: Dataset,
-        rows: Rows,
-        fit: Fit,
-        *,
-        outcome_rows: int | None = None,
-    ) -> None:
-        """With two samples, `dataset` has the treatment and `outcome_rows` counts the other."""
-        self.__setstate__((model_name, Analysis(dataset, rows, fit, outcome_rows)))
+    def __init__(self, analysis: Analysis) -> None:
+        object.__setattr__(self, "_analysis", analysis)
 
-    def __getstate__(self) -> tuple[str, Analysis]:
-        return self._model_name, self._analysis
-
-    def __setstate__(self, state: tuple[str, Analysis]) -> None:
-        object.__setattr__(self, "_model_name", state[0])
-        object.__setattr__(self, "_analysis", state[1])
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Results, (self._analysis,)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"Results cannot be changed; fit again for another {name!r}.")
@@ -104,7 +87,7 @@ class Results:
         """The model's `name` and `formula`."""
         analysis = self._analysis
         formula, names = analysis.dataset.encoder.design.formula, tuple(self._term_names)
-        return ModelDescription(self._model_name, formula, analysis.schema.y.name, names)
+        return ModelDescription(analysis.recipe.model, formula, analysis.schema.y.name, names)
 
     @property
     def nobs(self) -> int:
@@ -153,13 +136,13 @@ class Results:
         With them come `rescale`, which sets the kernels' units, `rank` and `seed`. Under the same
         `cov_type`, ``model.fit(**results.settings)`` repeats the fit.
         """
-        fit = self._analysis.fit
-        if not isinstance(fit, PublishedFit):
+        recipe = self._analysis.recipe
+        if recipe.model != PUBLISHED:
             raise NpivoError(
-                f"settings is for Kernel2SLS; {self._model_name} has no kernels or penalties to "
+                f"settings is for Kernel2SLS; {recipe.model} has no kernels or penalties to "
                 "set. See lengthscales for what its tuning chose."
             )
-        return fit.keywords(self._analysis.schema)
+        return dict(recipe.settings)
 
     # Average effects
 
@@ -338,8 +321,8 @@ class Results:
         """
         analysis = self._analysis
         analysis.require_one_sample("anderson_rubin()")
-        alpha = check_alpha(alpha)
-        return diagnostics.anderson_rubin(analysis.schema, analysis.rows, analysis.tuned, alpha)
+        alpha, live = check_alpha(alpha), analysis.live
+        return diagnostics.anderson_rubin(live.schema, live.rows, live.tuned, alpha)
 
     @checks_keywords
     def smoothing(self, *, treatment: str | None = None, covariate: str | None = None) -> Smoothing:
@@ -363,7 +346,7 @@ class Results:
         """The effects and diagnostics on one screen, with `as_text`, `as_html` and `as_latex`."""
         from npivo.report.summary import summarise
 
-        return summarise(self._model_name, self._analysis, alpha)
+        return summarise(self._analysis.recipe.model, self._analysis, alpha)
 
     @checks_keywords
     def plot(
@@ -402,22 +385,33 @@ class Results:
         request = plots.Request(kind, treatment, against, at, by, compare, alpha)
         return plots.plot(self._analysis, request, ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    @checks_keywords
+    def save(self, path: str | os.PathLike[str], *, rows: bool = True) -> None:
         """Write the fit for `npivo.load`, as versioned plain data. A failure leaves no part file.
 
-        The file contains the model's columns for all its rows. A fit on a Dask frame keeps a sample
-        of 10,000 rows instead, with its summary, intervals and default dose responses.
+        The file holds the curve, its covariance and the summary, which later releases show
+        unchanged. A loaded fit answers other questions by fitting the saved rows again.
+
+        Parameters
+        ----------
+        path : str or path
+        rows : bool
+            Whether to keep the model's columns for all its rows or, from a Dask frame, for a
+            sample of 10,000. Without them a loaded fit predicts, summarises and gives its default
+            dose responses, and refuses the rest. The curve's landmarks and knots, which are values
+            from some of the rows, are kept either way.
         """
-        from npivo.report.storage import save_fit
+        from npivo.storage.files import save_fit
 
-        save_fit(path, self._model_name, self._analysis)
+        save_fit(path, self._analysis, check_flag("rows", rows))
 
-    def to_bytes(self) -> bytes:
-        """The fit in the format of `save`, for `Results.from_bytes`."""
-        from npivo.report.storage import write_fit
+    @checks_keywords
+    def to_bytes(self, *, rows: bool = True) -> bytes:
+        """What `save` writes, for `Results.from_bytes`."""
+        from npivo.storage.files import write_fit
 
         file = io.BytesIO()
-        write_fit(file, self._model_name, self._analysis)
+        write_fit(file, self._analysis, check_flag("rows", rows))
         return file.getvalue()
 
     @classmethod
@@ -437,7 +431,7 @@ class Results:
     def _by_row(self, name: str, function: Any) -> pd.Series:
         analysis = self._analysis
         analysis.require_one_sample(name)
-        of_block = partial(function, analysis.fit.curve, level_term(analysis.schema))
+        of_block = partial(function, analysis.curve, level_term(analysis.schema))
         series: pd.Series = analysis.once(name, lambda: analysis.dataset.series(of_block, name))
         return series.copy()
 
@@ -445,6 +439,8 @@ class Results:
 @checks_keywords
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> Results:
     """Open a fit that `Results.save` wrote. Loading runs no code from the file.
+
+    A fit from release 0.1.0 keeps its saved results, and loads with a warning that advises a refit.
 
     Parameters
     ----------
@@ -477,8 +473,6 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Results:
 
 
 def _read(file: Any, source: str, trust: bool) -> Results:
-    from npivo.report.storage import read_fit
+    from npivo.storage.files import read_fit
 
-    results = Results.__new__(Results)
-    results.__setstate__(read_fit(file, source, check_flag("trust", trust)))
-    return results
+    return Results(read_fit(file, source, estimate, check_flag("trust", trust)))

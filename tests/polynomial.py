@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.diagnostics.records import Diagnostics, HypothesisTest
+from npivo.inference.analysis import Analysis, Recipe
 from npivo.models.base import IVModel, ProximalModel
 from npivo.results import Results
 
@@ -128,7 +129,7 @@ def fit_polynomial(
     gain = np.linalg.solve(projected @ zx, projected)
     curve = PolynomialCurve(terms, gain @ zy, far_variance)
     fit = PolynomialFit(curve, instruments, gain, lengthscales)
-    results = Results("Polynomial", dataset, rows, fit, outcome_rows=outcome_rows)
+    results = Results(Analysis(dataset, rows, fit, curve, Recipe("Polynomial", {}), outcome_rows))
     if outcome_rows is None:
         results._analysis.known["diagnostics"] = replace(NO_DIAGNOSTICS, **diagnostics)
     return results

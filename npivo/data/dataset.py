@@ -21,7 +21,7 @@ from npivo.data.index import PlainIndex
 from npivo.data.labelling import Key, with_clusters, with_groups
 from npivo.data.limits import MIN_ROWS
 from npivo.data.memory import INDEPENDENT, MemoryRows
-from npivo.data.options import check_covariance
+from npivo.data.options import check_covariance, listed
 from npivo.data.partitions import Lazy, Local, Partitions
 from npivo.data.rows import Block, Dependence, Rows
 from npivo.data.schema import Schema
@@ -32,7 +32,11 @@ FEW_CLUSTERS = 30
 LONG_LAGS_SHARE = 0.1
 _FEW_PARTS_COST = "With so few independent parts, standard errors tend to be too small."
 SAVED_SAMPLE_ROWS = 10_000
+_SAMPLE_SAVED = "all the rows, and a fit on a Dask frame is saved with only a sample of them"
+_NONE_SAVED = "the rows, and the fit was saved with rows=False"
 CLUSTERS = "\0groups"
+_EMPTY = np.empty((0, 0))
+NO_ROWS = Block(np.empty(0), _EMPTY, _EMPTY, _EMPTY, _EMPTY, _EMPTY.astype(np.int64), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Dataset:
     dropped: int  # rows with missing values; those with zero weight are not counted
     notes: tuple[str, ...]  # to raise when fitting, and to repeat in the summary
     dependence: Dependence = INDEPENDENT
-    sampled: bool = False  # it was saved from Dask, and holds only a sample of its rows
+    sampled: bool = False  # it was saved with only a sample of its rows, from Dask, or with none
 
     @property
     def schema(self) -> Schema:
@@ -60,6 +64,39 @@ class Dataset:
         """Of the rows used; None for Dask."""
         index = self.partitions.item.index if isinstance(self.partitions, Local) else None
         return index.restore() if isinstance(index, PlainIndex) else index
+
+    @property
+    def has_rows(self) -> bool:
+        return not isinstance(self.partitions, Local) or len(self.partitions.item.block) > 0
+
+    def require_rows(self) -> None:
+        if not self.has_rows:
+            _refuse(_NONE_SAVED)
+
+    def held_rows(self) -> tuple[Dataset, list[str]]:
+        """A saved dataset's rows as a dataset of their own, and warnings on what they lack."""
+        self.require_rows()
+        if not self.sampled:
+            return self, []
+        assert isinstance(self.partitions, Local)
+        block, dependence, caveats = self.partitions.item.block, self.dependence, []
+        if len(block) < self.count:
+            caveats.append(
+                f"This answer is from a fit to the saved sample, {len(block):,} of the "
+                f"{self.count:,} rows, so it is less precise than the whole Dask frame's."
+            )
+        if block.cluster is not None:
+            codes = np.unique(block.cluster, return_inverse=True)[1]
+            shares = np.bincount(codes, block.weights) / block.weights.sum()
+            block, dependence = replace(block, cluster=codes), _clustering("groups", shares)
+        elif dependence.maxlags:
+            dependence = INDEPENDENT
+            caveats.append(
+                "The rows saved from a Dask frame have lost their order, so the errors of this "
+                "answer ignore serial correlation."
+            )
+        rows = Local(Encoded(block, None))
+        return Dataset(self.encoder, rows, (len(block),), 0, self.notes, dependence), caveats
 
     def for_covariance(self, cov_type: str, cov_kwds: Mapping[str, Any] | None = None) -> Dataset:
         """The data to fit on: it knows its clusters, and has lost the rows that have none."""
@@ -76,8 +113,9 @@ class Dataset:
 
     def series(self, function: Callable[[Block], Floats], name: str) -> Any:
         """The function's value for each row, with the data's index; lazy for Dask."""
+        self.require_rows()
         if self.sampled:
-            _refuse_without_rows()
+            _refuse(_SAMPLE_SAVED)
         evaluate = partial(_series, function, name)
         if isinstance(self.partitions, Lazy):
             return lazy_series(self.partitions.apply(evaluate), name)
@@ -90,13 +128,19 @@ class Dataset:
         labels are a MultiIndex where there are several. Missing values form a group of their own.
         """
         if self.sampled:
-            _refuse_without_rows()
-        partitions, keys = self._with_table(), []
+            _refuse(_SAMPLE_SAVED)
+        unaligned = isinstance(self.partitions, Local) and self.index is None
+        partitions, keys = self.partitions if unaligned else self._with_table(), []
         variables = {each.name: each for each in self.schema.variables if each.role != "y"}
         for place, given in enumerate(self._listed(by), 1):
             if isinstance(given, str) and given in variables:
                 keys.append(Key(given, variable=variables[given], encoder=self.encoder))
                 continue
+            if unaligned:
+                raise NpivoError(
+                    "A fit on a Dask frame is saved with a sample of its rows and no index, so by "
+                    f"must name variables of the model: {listed(variables)}."
+                )
             (partitions,), column = attach(
                 (partitions,), given, f"\0by{place}", "by", Encoded.with_column
             )
@@ -143,20 +187,23 @@ class Dataset:
 
 @dataclass(frozen=True)
 class SampledRows:
-    """The `Rows` of a saved Dask fit."""
+    """The `Rows` of a fit that was saved with a sample of them, or with none."""
 
     count: int
     dependence: Dependence
     kept: MemoryRows
 
     def sum(self, summand: Callable[[Block], tuple[Floats, ...]]) -> NoReturn:
-        _refuse_without_rows()
+        _refuse(_SAMPLE_SAVED)
 
     def score_moments(self, scores: Callable[[Block], Floats]) -> NoReturn:
-        _refuse_without_rows()
+        _refuse(_SAMPLE_SAVED)
 
     def sample(self, size: int, seed: int) -> Block:
-        return self.kept.sample(size, seed)
+        if not self.kept.count:
+            _refuse(_NONE_SAVED)
+        # Drawing the kept sample again would thin it, and would reweigh its rare levels twice.
+        return self.kept.block if size >= SAVED_SAMPLE_ROWS else self.kept.sample(size, seed)
 
 
 def datasets_of(inputs: Inputs) -> tuple[Dataset, ...]:
@@ -231,8 +278,5 @@ def _series(function: Callable[[Block], Floats], name: str, encoded: Encoded) ->
     return pd.Series(values, index, float, name)
 
 
-def _refuse_without_rows() -> NoReturn:
-    raise NpivoError(
-        "This needs all the rows, and a fit on a Dask frame is saved with only a sample of them. "
-        "Compute it before saving, or fit again."
-    )
+def _refuse(cause: str) -> NoReturn:
+    raise NpivoError(f"This needs {cause}. Ask before saving, or fit again.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
@@ -14,8 +15,10 @@ import pandas as pd
 from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
+from npivo.curve.stored import StoredCurve
 from npivo.data.caller import warn
 from npivo.data.dataset import Dataset
+from npivo.data.memory import MemoryRows
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Variable
 from npivo.default.steps import fit_default
@@ -34,27 +37,60 @@ _TWO_SAMPLES = "the outcome and the treatment come from two samples, so no row h
 _INFLUENCE_ROWS, _PROBED_ROWS = 512, 128
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What it takes, beside the dataset, to make a fit again."""
+
+    model: str
+    settings: dict[str, Any]  # plain data and kernels
+    outcomes: MemoryRows | None = None  # stage II's own sample
+
+
 class Analysis:
-    """Everything here is in encoded units. `known` holds what has been computed, as plain data."""
+    """Everything here is in encoded units. `known` holds what has been computed.
+
+    `curve` is `fit.curve` as it is saved. It gives every value at a row, so that a loaded fit
+    repeats them to the bit.
+    """
 
     def __init__(
         self,
         dataset: Dataset,
         rows: Rows,
         fit: Fit,
+        curve: StoredCurve,
+        recipe: Recipe,
         outcome_rows: int | None = None,
-        known: dict[str, Any] | None = None,
     ) -> None:
-        self.dataset, self.rows, self.fit = dataset, rows, fit
+        self.fit = fit
+        self._hold(dataset, rows, curve, recipe, outcome_rows)
+
+    def _hold(
+        self,
+        dataset: Dataset,
+        rows: Rows,
+        curve: StoredCurve,
+        recipe: Recipe,
+        outcome_rows: int | None,
+    ) -> None:
+        self.dataset, self.rows, self.curve, self.recipe = dataset, rows, curve, recipe
         self.outcome_rows = outcome_rows
-        self.known = dict(known or {})
+        self.known: dict[str, Any] = {}
         self.schema = dataset.schema
         self.terms = all_effect_terms(self.schema)
         self.df = rows.dependence.df
         self._lock = threading.RLock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Analysis, (self.dataset, self.rows, self.fit, self.outcome_rows, dict(self.known))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"known": dict(self.known), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def live(self) -> Analysis:
+        """The one to ask whatever needs `fit` or all the rows: this, or a loaded fit's refit."""
+        return self
 
     def once(self, key: str, compute: Callable[[], Value]) -> Value:
         if key not in self.known:
@@ -88,8 +124,13 @@ class Analysis:
 
     @property
     def covariance(self) -> Floats:
-        """Of the curve's coefficients."""
+        """Of the coefficients of `fit.curve`."""
         return self.once("covariance", self._measure_covariance)
+
+    @property
+    def curve_with_covariance(self) -> tuple[StoredCurve, Floats]:
+        """A curve with the values of `curve`, and the covariance of its coefficients."""
+        return self.curve, self.covariance
 
     def _measure_covariance(self) -> Floats:
         weak = isinstance(self.fit, TunedFit) and may_be_weak(self.fit)
@@ -170,7 +211,7 @@ class Analysis:
 
     def shared_variance(self, terms: Sequence[Term]) -> Floats:
         """Each term's `Term.shared_variance`, on a few of the rows."""
-        given = self.fit.curve, self.thinned(_PROBED_ROWS), self.lengthscales
+        given = self.curve, self.thinned(_PROBED_ROWS), self.lengthscales
         return np.array(map_threads(lambda term: term.shared_variance(*given), terms))
 
     @property
@@ -181,11 +222,11 @@ class Analysis:
     def _measure_influence(self) -> dict[str, float]:
         block, f = self.thinned(_INFLUENCE_ROWS), Term("f", 1.0)
         partners = block.take(np.random.default_rng(0).permutation(len(block)))
-        fitted = evaluate(self.fit.curve, f, block)
+        fitted = evaluate(self.curve, f, block)
         influence = {}
         for variable in self.covariates:
             swapped = intervene(block, (Setting(variable, partners.o[:, variable.columns]),))
-            change = evaluate(self.fit.curve, f, swapped) - fitted
+            change = evaluate(self.curve, f, swapped) - fitted
             variance = np.average(change**2 / 2, weights=block.weights * partners.weights)
             influence[variable.name] = math.sqrt(variance)
         return influence

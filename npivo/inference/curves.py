@@ -58,12 +58,16 @@ def curve_through(
     analysis: Analysis,
     terms: Sequence[Term],
     averages: Effects,
+    own_variance: Floats,
     reading: Reading,
     index: pd.Index,
     complete: Mask,
 ) -> Prediction:
-    """The curve at the reading's points, group after group, from the terms' encoded averages."""
-    own = analysis.shared_variance(terms) * terms[0].scale ** 2
+    """The curve at the reading's points, group after group, from the terms' encoded averages.
+
+    `own_variance` is the terms' `Analysis.shared_variance`.
+    """
+    own = own_variance * terms[0].scale ** 2
     errors = _CurveErrors(in_user_units(terms, averages), own, reading)
     mean, se = np.concatenate(map_threads(errors.moments, chunks(int(complete.sum()))), axis=1)
     return Prediction(index, complete, mean, se, errors, analysis.df)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema, Variable
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import average
+from npivo.inference.averages import Grouping, average
 from npivo.inference.curves import choose_knots, curve_through
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import by_name, choose_one, warn_if_far
@@ -21,6 +24,16 @@ from npivo.inference.terms import Setting, Term, level_term, slope_term
 
 GRID_POINTS, _FEW_VALUES = 50, 25
 _TRIMMED = 0.01  # of the weight, left beyond each end of the default grid
+
+
+@dataclass(frozen=True)
+class DoseTable:
+    """A dose response, or its slope, at its distinct doses in order."""
+
+    treatment: str
+    slope: bool
+    averages: Effects
+    own_variance: Floats | None  # see `curve_through`; version 1 files lack it
 
 
 def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
@@ -33,7 +46,10 @@ def default_grid(analysis: Analysis, variable: Variable) -> Any:
     """A variable's levels or, over its bulk, its few values or else evenly spaced points."""
     if variable.kind != "continuous":
         return list(variable.levels)
-    sample = analysis.sample
+    return analysis.once(_grid_key(variable.name), lambda: _grid(analysis.sample, variable))
+
+
+def _grid(sample: Block, variable: Variable) -> Floats:
     values = getattr(sample, variable.role)[:, variable.start]
     low, high = quantiles(values, sample.weights, np.array([_TRIMMED, 1 - _TRIMMED]))
     if low == high:
@@ -73,35 +89,81 @@ def dose_response(
     encoded = analysis.dataset.encoder.encode_values(variable, doses[complete])
     warn_if_far([(variable, encoded)])
 
-    rows, grouping, labels = analysis.split(by)
     knots, reading = choose_knots(encoded)
     terms = dose_terms(analysis.schema, variable, knots, slope)
-
-    def estimate() -> Effects:
-        of_terms = partial(average, analysis.fit, rows, terms, grouping, similar=True)
-        # At one dose of an instrumented treatment there is no regular estimate to debias towards,
-        # so the fit's own allowance for the penalty's bias serves.
-        if variable.kind == "continuous" and not analysis.schema.proximal:
-            return of_terms(analysis.covariance)
-        debiased = of_terms().widened(analysis.diagnostics.widening)
-        if variable.kind != "continuous":
-            return debiased
-        # As in Calonico, Cattaneo and Titiunik (2014), the plug-in is the more accurate curve and
-        # the debiased one gives the errors, here with the gap between the two added.
-        plug_in = of_terms(np.zeros((len(analysis.fit.curve.coefficients),) * 2)).estimates
-        gap = debiased.estimates - plug_in
-        return Effects(plug_in, debiased.covariance + np.outer(gap, gap))
-
-    default = at is None and by is None
-    key = f"dose {'slope' if slope else 'response'} of {variable.name}"
-    effects = analysis.once(key, estimate) if default else estimate()
+    if at is None and by is None:
+        table, labels = default_table(analysis, variable, slope), None
+    else:
+        analysis = analysis.live
+        rows, grouping, labels = analysis.split(by)
+        table = _estimate(analysis, variable, terms, rows, grouping)
+        complete = np.tile(complete, grouping.count)
     index = doses.index
     if labels is not None:
         levels = [labels.get_level_values(n).repeat(len(doses)) for n in range(labels.nlevels)]
         index = pd.MultiIndex.from_arrays([*levels, pd.concat([doses] * len(labels))])
+    assert table.own_variance is not None
     return curve_through(
-        analysis, terms, effects, reading, index, np.tile(complete, grouping.count)
+        analysis, terms, table.averages, table.own_variance, reading, index, complete
     )
+
+
+def has_default_table(analysis: Analysis, variable: Variable, slope: bool) -> bool:
+    return _table_key(variable.name, slope) in analysis.known
+
+
+def default_table(analysis: Analysis, variable: Variable, slope: bool) -> DoseTable:
+    """Over all rows, at the default doses."""
+    encoded = analysis.dataset.encoder.encode_values(variable, default_grid(analysis, variable))
+    terms = dose_terms(analysis.schema, variable, choose_knots(encoded)[0], slope)
+    source = analysis if has_default_table(analysis, variable, slope) else analysis.live
+    table = source.once(
+        _table_key(variable.name, slope),
+        lambda: _estimate(source, variable, terms, source.rows, Grouping()),
+    )
+    if table.own_variance is None:
+        return replace(table, own_variance=source.shared_variance(terms))
+    return table
+
+
+def remember(analysis: Analysis, grids: dict[str, Floats], tables: Iterable[DoseTable]) -> None:
+    """Take these as the analysis's default doses and dose responses."""
+    analysis.known |= {_grid_key(name): grid for name, grid in grids.items()}
+    analysis.known |= {_table_key(table.treatment, table.slope): table for table in tables}
+
+
+def _grid_key(name: str) -> str:
+    return f"grid of {name}"
+
+
+def _table_key(name: str, slope: bool) -> str:
+    return f"dose {'slope' if slope else 'response'} of {name}"
+
+
+def _estimate(
+    analysis: Analysis, variable: Variable, terms: tuple[Term, ...], rows: Rows, grouping: Grouping
+) -> DoseTable:
+    averages = _averages(analysis, variable, terms, rows, grouping)
+    slope = terms[0].slope_in is not None
+    return DoseTable(variable.name, slope, averages, analysis.shared_variance(terms))
+
+
+def _averages(
+    analysis: Analysis, variable: Variable, terms: tuple[Term, ...], rows: Rows, grouping: Grouping
+) -> Effects:
+    of_terms = partial(average, analysis.fit, rows, terms, grouping, similar=True)
+    # At one dose of an instrumented treatment there is no regular estimate to debias towards,
+    # so the fit's own allowance for the penalty's bias serves.
+    if variable.kind == "continuous" and not analysis.schema.proximal:
+        return of_terms(analysis.covariance)
+    debiased = of_terms().widened(analysis.diagnostics.widening)
+    if variable.kind != "continuous":
+        return debiased
+    # As in Calonico, Cattaneo and Titiunik (2014), the plug-in is the more accurate curve and
+    # the debiased one gives the errors, here with the gap between the two added.
+    plug_in = of_terms(np.zeros((len(analysis.fit.curve.coefficients),) * 2)).estimates
+    gap = debiased.estimates - plug_in
+    return Effects(plug_in, debiased.covariance + np.outer(gap, gap))
 
 
 def _columns(at: Any) -> list[Any]:

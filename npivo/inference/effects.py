@@ -91,6 +91,7 @@ def _average_effects(
             table["contrast"] += ", instrument-weighted"
         return table.iloc[places].reset_index(drop=True)
 
+    analysis = analysis.live
     rows, grouping, labels = analysis.split(by)
     warn_if_unidentified(analysis)
     effects = average(analysis.fit, rows, tuple(terms), grouping)

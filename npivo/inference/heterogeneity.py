@@ -33,7 +33,8 @@ def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -
         analysis.fit, analysis.rows, tuple(terms), Grouping(), analysis.covariance, similar=True
     )
     reading, complete = Reading(np.arange(len(grid))), np.ones(len(grid), dtype=bool)
-    return curve_through(analysis, terms, averages, reading, grid, complete)
+    own_variance = analysis.shared_variance(terms)
+    return curve_through(analysis, terms, averages, own_variance, reading, grid, complete)
 
 
 class Bins:

@@ -20,14 +20,14 @@ from npivo.inference.terms import Term, level_term
 
 def predict_values(analysis: Analysis, newdata: Any) -> pd.Series:
     block, index, complete = _encode(analysis, newdata)
-    values = evaluate(analysis.fit.curve, level_term(analysis.schema), block)
+    values = evaluate(analysis.curve, level_term(analysis.schema), block)
     return pd.Series(with_gaps(values, complete), index, name="predicted")
 
 
 def predict_with_errors(analysis: Analysis, term: Term, newdata: Any) -> Prediction:
     block, index, complete = _encode(analysis, newdata, term.overwritten)
-    curve = analysis.fit.curve
-    errors = PointwiseErrors(curve, term, block, analysis.covariance, analysis.lengthscales)
+    curve, covariance = analysis.curve_with_covariance
+    errors = PointwiseErrors(curve, term, block, covariance, analysis.lengthscales)
     return Prediction(index, complete, *errors.moments(), errors, analysis.df)
 
 
@@ -36,6 +36,7 @@ def _encode(analysis: Analysis, newdata: Any, unread: tuple[Variable, ...] = ())
         new = analysis.dataset.encoder.encode(newdata, unread)
         warn_if_far(inputs(analysis.schema, new.block))
         return new
+    analysis.dataset.require_rows()
     rows, index = analysis.rows, analysis.dataset.index
     if analysis.two_sample or index is None or not isinstance(rows, MemoryRows):
         raise NpivoError("A fit on a Dask frame or on two samples needs newdata to be given.")

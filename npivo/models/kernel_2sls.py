@@ -6,23 +6,22 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from npivo.data.caller import warn
-from npivo.data.memory import MemoryRows
 from npivo.data.options import check_flag, check_rank, check_seed, checks_keywords, listed
 from npivo.data.progress import one_bar
-from npivo.data.rows import Rows
 from npivo.data.schema import Schema, Variable
-from npivo.diagnostics.identification import identification_notes
 from npivo.errors import NpivoError, WeakInstrumentWarning
+from npivo.estimators import PUBLISHED, estimate, in_memory
+from npivo.inference.analysis import Recipe
 from npivo.kernels import Kernel, Radial
 from npivo.models.base import TwoSampleModel
-from npivo.published.fit import fit_published
-from npivo.published.samples import Sample, random_halves
+from npivo.published.fit import PublishedFit
+from npivo.published.samples import random_halves
 from npivo.published.settings import Rank
 from npivo.published.tuning import ROLES
 from npivo.results import Results
@@ -133,23 +132,15 @@ class Kernel2SLS(TwoSampleModel):
         rescale = check_flag("rescale", rescale)
         (dataset, rows), *second = self._prepare_samples(cov_type, cov_kwds, progress)
         given = dict(zip(ROLES, (kernel_x, kernel_o, kernel_z, kernel_o1), strict=True))
+        settings = {"xi": xi, "lam": lam, "rescale": rescale, "rank": rank, "seed": seed}
+        outcomes = in_memory(second[0][1]) if second else None
+        recipe = Recipe(PUBLISHED, _check_kernels(given, dataset.schema) | settings, outcomes)
         with one_bar(progress, rows.count):
-            fit = fit_published(
-                dataset.schema,
-                _in_memory(rows),
-                _in_memory(second[0][1]) if second else None,
-                kernels=_check_kernels(given, dataset.schema),
-                xi=xi,
-                lam=lam,
-                rescale=rescale,
-                rank=rank,
-                seed=seed,
-            )
-            fit = replace(fit, notes=fit.notes + identification_notes(dataset.schema, rows))
+            analysis = estimate(recipe, dataset, rows)
+        fit = cast(PublishedFit, analysis.fit)
         warn(fit.weak_instruments, WeakInstrumentWarning)
         warn(note for note in fit.notes if note not in fit.weak_instruments)
-        outcome_rows = second[0][1].count if second else None
-        return Results("Kernel2SLS", dataset, rows, fit, outcome_rows=outcome_rows)
+        return Results(analysis)
 
     @checks_keywords
     def split(
@@ -171,18 +162,9 @@ class Kernel2SLS(TwoSampleModel):
         if self.stage1_dataset is not None:
             raise NpivoError("There is no split: stage I uses stage1_data, and stage II uses data.")
         dataset = self.dataset.for_covariance(cov_type, cov_kwds)
-        sample = _in_memory(dataset.rows())
+        sample = in_memory(dataset.rows())
         halves = random_halves(sample.block, sample.dependence, check_seed(seed))
         return pd.Series(halves + 1, dataset.index, name="stage")
-
-
-def _in_memory(rows: Rows) -> Sample:
-    if not isinstance(rows, MemoryRows):
-        raise NpivoError(
-            "Kernel2SLS needs its data in memory, to split the rows. Call .compute() on the Dask "
-            "frame, or use KernelIV, which works on it as it is."
-        )
-    return Sample(rows.block, rows.dependence, rows.progress)
 
 
 def _check_penalty(name: str, value: object) -> float | None:

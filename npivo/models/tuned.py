@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from npivo.data.caller import warn
 from npivo.data.options import check_flag, check_rank, check_seed
 from npivo.data.progress import one_bar
-from npivo.default.steps import fit_default
-from npivo.diagnostics.identification import identification_notes
+from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.strength import may_be_weak
 from npivo.errors import NpivoError
+from npivo.estimators import estimate
+from npivo.inference.analysis import Recipe
 from npivo.models.base import Model
 from npivo.results import Results
 
@@ -32,14 +32,12 @@ def fit_tuned(
     landmarks = checked if isinstance(checked, int) else None
     if landmarks and landmarks > MAX_RANK:
         raise NpivoError(f"rank is {landmarks:,}; the limit is {MAX_RANK:,}.")
-    trust, seed = check_flag("pilot", pilot), check_seed(seed)
+    settings = {"rank": landmarks, "pilot": check_flag("pilot", pilot), "seed": check_seed(seed)}
     dataset, rows = model._prepare(cov_type, cov_kwds, progress)
     with one_bar(progress, rows.count):
-        notes = identification_notes(dataset.schema, rows)
-        fit = fit_default(dataset.schema, rows, rank=landmarks, trust=trust, seed=seed)
-    fit = replace(fit, notes=fit.notes + notes)
+        analysis = estimate(Recipe(type(model).__name__, settings), dataset, rows)
+    fit, results = cast(TunedFit, analysis.fit), Results(analysis)
     warn(fit.notes)
-    results = Results(type(model).__name__, dataset, rows, fit)
     if may_be_weak(fit):
         # The diagnostics cost a pass over the rows, which only a doubt about strength is worth.
         results.first_stage  # noqa: B018

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.data.rows import Block
 from npivo.data.schema import Variable, level_label
 from npivo.inference.analysis import Analysis
 from npivo.inference.prediction import Prediction
@@ -84,17 +85,20 @@ class Canvas:
             self.ax.set_xticks(range(len(labels)), labels, **tilt)
             self.ax.set_xlim(-0.5, len(labels) - 0.5)
             return
-        encoded = getattr(analysis.thinned(_RUG_MARKS), variable.role)[:, variable.start]
-        values = variable.center + variable.scale * encoded
+        if analysis.dataset.has_rows:
+            self._rug(variable, analysis.thinned(_RUG_MARKS))
+        if variable.support and all(float(value).is_integer() for value in variable.support):
+            self.ax.locator_params("x", integer=True)
+        if variable.dated:  # Matplotlib also counts days since 1970
+            self.ax.xaxis_date()
+
+    def _rug(self, variable: Variable, block: Block) -> None:
+        values = variable.center + variable.scale * getattr(block, variable.role)[:, variable.start]
         low, high = self.ax.get_xlim()
         values = values[(values >= low) & (values <= high)]
         transform = self.ax.get_xaxis_transform()
         self.ax.vlines(values, 0, 0.025, GREY, alpha=0.3, linewidth=0.6, transform=transform)
         self.ax.set_xlim(low, high)
-        if variable.support and all(float(value).is_integer() for value in variable.support):
-            self.ax.locator_params("x", integer=True)
-        if variable.dated:  # Matplotlib also counts days since 1970
-            self.ax.xaxis_date()
 
     def finish(self) -> Axes:
         """Add the legend in a strip above the data: over an interval, it would shorten it."""

@@ -139,6 +139,7 @@ def _linear(
 def _uninstrumented(
     analysis: Analysis, variable: Variable, encoded: Floats, slope: bool
 ) -> tuple[str, Floats]:
+    analysis = analysis.live
     fit = without_instruments(analysis.tuned)
     knots, reading = choose_knots(encoded)
     terms = dose_terms(analysis.schema, variable, knots, slope)
@@ -159,6 +160,7 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     if not analysis.covariates:
         raise NpivoError("The model has no covariates along which an effect could vary.")
     covariate = choose_one(request.against, by_name(analysis.covariates), "covariate", "against")
+    analysis = analysis.live
     warn_if_unidentified(analysis)
     bins = Bins(covariate, analysis.sample, _EFFECT_BINS)
     table = binned_effects(analysis, term, bins, request.alpha)
@@ -191,6 +193,7 @@ def _first_stage(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     The data are partial residuals: the curve at a row's instrument, plus the row's residual.
     """
     analysis.require_one_sample("A plot of the first stage")
+    analysis = analysis.live
     schema, sample = analysis.schema, analysis.sample
     targets = _first_stage_targets(analysis)
     name = next(iter(targets)) if request.treatment is None else request.treatment

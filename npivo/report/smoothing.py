@@ -152,6 +152,7 @@ def smoothing(analysis: Analysis, treatment: str | None, covariate: str | None) 
     if x is None:
         names = ", ".join(repr(each.name) for each in schema.x)
         raise NpivoError(f"smoothing() needs waves, and none of the {kind} is continuous: {names}.")
+    analysis = analysis.live
     spectra = measure_smoothing(schema, analysis.rows, analysis.tuned, x, o)
     frame = _table(x, spectra.treatment, analysis.df)
     frame["from_instruments"] = _root(spectra.beyond_covariates.squares)

@@ -1,28 +1,31 @@
 """Plain data in a zip file: one JSON document, with its arrays beside it as .npy members.
 
-Reading builds only the dataclasses that the caller lists, and never unpickles.
+In the document a tuple is a list, and anything else that JSON lacks is one of {"array": member},
+{"dict": {...}}, {"record": tag, "id": number, "fields": {...}} and {"same": an earlier id}.
+Reading builds only what the caller's function builds, and never unpickles.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 import numpy as np
 
 from npivo.errors import NpivoError
 
-FORMAT, VERSION = "npivo fit", 1
+FORMAT = "npivo fit"
 _DOCUMENT = "fit.json"
 
+Describe = Callable[[object], tuple[str, dict[str, Any]]]  # a record's tag and fields
+Build = Callable[[str, dict[str, Any]], Any]  # a record from those
 
-def write_archive(file: IO[bytes], value: object, records: Mapping[str, type]) -> None:
-    """Write `value`; `records` gives each dataclass in it the tag under which it is stored."""
-    writer = _Writer({record: tag for tag, record in records.items()})
-    document = {"format": FORMAT, "version": VERSION, "contents": writer.encode(value)}
+
+def write_container(file: IO[bytes], version: int, value: object, describe: Describe) -> None:
+    writer = _Writer(describe)
+    document = {"format": FORMAT, "version": version, "contents": writer.encode(value)}
     # Members carry ZipInfo's fixed date, so that one fit always gives the same bytes.
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document), zipfile.ZIP_DEFLATED)
@@ -31,19 +34,19 @@ def write_archive(file: IO[bytes], value: object, records: Mapping[str, type]) -
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read_archive(file: IO[bytes], records: Mapping[str, type], source: str) -> Any:
-    """What `write_archive` wrote. `source` names the file in errors."""
+def read_container(file: IO[bytes], builders: Mapping[int, Build], source: str) -> Any:
+    """The contents, made by the builder of the file's version. `source` names it in errors."""
     try:
         with zipfile.ZipFile(file) as archive:
             document = json.loads(archive.read(_DOCUMENT))
             if document["format"] != FORMAT:
                 raise ValueError(f"its format is {document['format']!r}")
-            if document["version"] > VERSION:
+            if document["version"] > max(builders):
                 raise NpivoError(
                     f"{source} has format version {document['version']}, but this npivo reads "
-                    f"versions up to {VERSION}; upgrade npivo to open it."
+                    f"versions up to {max(builders)}; upgrade npivo to open it."
                 )
-            return _Reader(archive, records).decode(document["contents"])
+            return _Reader(archive, builders[document["version"]]).decode(document["contents"])
     except (NpivoError, MemoryError):
         raise
     except Exception as error:  # damaged bytes can surface as almost any error of any layer
@@ -53,9 +56,12 @@ def read_archive(file: IO[bytes], records: Mapping[str, type], source: str) -> A
 
 
 class _Writer:
-    def __init__(self, tags: Mapping[type, str]) -> None:
-        self.tags = tags
-        self.arrays: dict[int, tuple[str, np.ndarray]] = {}  # by identity: shared ones stay shared
+    """Arrays and records go by identity, so that shared ones stay shared."""
+
+    def __init__(self, describe: Describe) -> None:
+        self.describe = describe
+        self.arrays: dict[int, tuple[str, np.ndarray]] = {}
+        self.records: dict[int, tuple[int, object]] = {}
 
     def encode(self, value: object) -> Any:
         if isinstance(value, np.generic):
@@ -68,22 +74,23 @@ class _Writer:
         if isinstance(value, tuple):
             return [self.encode(item) for item in value]
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            return {"dict": {key: self.encode(item) for key, item in value.items()}}
-        if dataclasses.is_dataclass(value) and type(value) in self.tags:
-            names = [field.name for field in dataclasses.fields(value) if field.init]
-            fields = {name: self.encode(getattr(value, name)) for name in names}
-            return {"record": self.tags[type(value)], "fields": fields}
-        raise TypeError(
-            f"{type(value).__module__}.{type(value).__qualname__} is neither plain data nor a "
-            "dataclass listed in npivo.report.records"
-        )
+            return {"dict": self._each(value)}
+        if id(value) in self.records:
+            return {"same": self.records[id(value)][0]}
+        number, _ = self.records[id(value)] = len(self.records), value
+        tag, fields = self.describe(value)
+        return {"record": tag, "id": number, "fields": self._each(fields)}
+
+    def _each(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
 
 
 class _Reader:
-    def __init__(self, archive: zipfile.ZipFile, records: Mapping[str, type]) -> None:
+    def __init__(self, archive: zipfile.ZipFile, build: Build) -> None:
         self.archive = archive
-        self.records = records
+        self.build = build
         self.arrays: dict[str, np.ndarray] = {}
+        self.records: dict[int, Any] = {}
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -94,9 +101,12 @@ class _Reader:
             return self._array(node["array"])
         if "dict" in node:
             return {key: self.decode(item) for key, item in node["dict"].items()}
-        if node["record"] not in self.records:
-            raise ValueError(f"it holds an unknown record, {node['record']!r}")
-        return self.records[node["record"]](**self.decode({"dict": node["fields"]}))
+        if "same" in node:
+            return self.records[node["same"]]
+        record = self.build(node["record"], self.decode({"dict": node["fields"]}))
+        if "id" in node:  # version 1 shares no records
+            self.records[node["id"]] = record
+        return record
 
     def _array(self, name: str) -> np.ndarray:
         if name not in self.arrays:

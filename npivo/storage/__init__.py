@@ -1,0 +1,1 @@
+"""Saved fits. Nothing here knows an estimator's classes."""
