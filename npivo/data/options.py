@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import wraps
 from numbers import Real
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from npivo.data.limits import MAX_LAGS
 from npivo.data.rows import CovType
 from npivo.errors import NpivoError
 
+Estimand = Literal["auto", "average", "weighted"]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -55,6 +56,10 @@ def check_integer(name: str, value: Any, minimum: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or value < minimum:
         raise NpivoError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)  # type: ignore[call-overload]
+
+
+def check_estimand(estimand: object) -> str:
+    return str(check_choice("estimand", estimand, get_args(Estimand)))
 
 
 def check_seed(seed: object) -> int:

@@ -69,8 +69,8 @@ class Samples:
 def draw_sample(rows: Partitioned, size: int, seed: int) -> Block:
     """See `Rows.sample`."""
     rate = min(size / rows.count, 1.0)
-    ones = [np.sum(role, axis=0) for role in zip(*rows.map_partitions(_count_ones), strict=True)]
-    hasher = _Hasher.suited_to(ones, rows.count, size, seed)
+    marks = [np.sum(role, axis=0) for role in zip(*rows.map_partitions(_mark), strict=True)]
+    hasher = _Hasher.suited_to(marks, rows.count, size, seed)
     if rate == 1:
         return hasher.in_order(concatenate(rows.map_partitions(replace)))
 
@@ -103,13 +103,13 @@ class _Hasher:
     boosts: Integers  # doublings of the sampling rate of a 0/1 column's rarer value
 
     @classmethod
-    def suited_to(cls, ones_by_role: list[Floats], count: int, size: int, seed: int) -> _Hasher:
-        """Levels are known by their counts, so that their labels and their order do not matter."""
-        ones = np.concatenate([*ones_by_role, [np.nan, np.nan]])
+    def suited_to(cls, marks_by_role: list[Floats], count: int, size: int, seed: int) -> _Hasher:
+        """Columns are known by their contents, so that their labels and order do not matter."""
+        ones, sizes, products = np.vstack([*marks_by_role, [[np.nan, np.inf, 0]] * 2]).T
         rarer = np.minimum(ones, count - ones)
         odd = np.random.default_rng(seed).integers(2**63, size=len(ones) + 1) | 1
-        ranks = np.argsort(np.argsort(rarer, kind="stable"))
-        boosts = _boosts(rarer[: sum(map(len, ones_by_role[:3]))] * size / count, size)
+        ranks = np.argsort(np.lexsort([np.abs(products), np.where(rarer > 0, 0, sizes), rarer]))
+        boosts = _boosts(rarer[: sum(map(len, marks_by_role[:3]))] * size / count, size)
         return cls(int(odd[-1]), odd[ranks], ones > count / 2, boosts)
 
     def keys(self, block: Block, grid: float = COARSE_GRID) -> Keys:
@@ -156,17 +156,19 @@ class _Hasher:
         return block.take(np.lexsort([*ties, *block.o.T, *block.z.T, *block.x.T, block.y, keys]))
 
 
-def _count_ones(block: Block) -> list[Floats]:
-    """For each column of each role, its number of ones; NaN unless it holds only 0 and 1."""
+def _mark(block: Block) -> list[Floats]:
+    """For each column of each role: its number of ones, which is NaN unless it holds only 0 and 1;
+    the sum of its sizes; and its product with the outcome, or the first treatment without one."""
+    outcome = block.x[:, 0] if np.isnan(block.y[0]) else block.y
+    outcome = outcome * block.weights
 
-    def count(column: Floats) -> float:
-        if column[0] not in (0, 1):
-            return np.nan
-        ones = int(np.count_nonzero(column == 1))
-        return ones if ones == np.count_nonzero(column) else np.nan
+    def mark(column: Floats) -> tuple[float, ...]:
+        ones = np.count_nonzero(column == 1) if column[0] in (0, 1) else -1
+        counted = ones if ones >= 0 and ones == np.count_nonzero(column) else np.nan
+        return counted, np.abs(column).sum(), np.einsum("i,i", column, outcome)
 
     roles = block.x, block.z, block.o, block.linear, block.absorbed
-    return [np.array([count(column) for column in role.T], float) for role in roles]
+    return [np.reshape([mark(column) for column in role.T], (-1, 3)) for role in roles]
 
 
 def _boosts(expected: Floats, size: int) -> Integers:

@@ -1,68 +1,153 @@
-"""The default estimator's f."""
+"""The default estimator's f as a `StoredCurve`, with the columns of `Features` in their order."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
-from npivo.data.schema import Variable
-from npivo.default.features import Features
-from npivo.default.overlap import Overlap
+from npivo.curve.idioms import added, inputs, positive_part, squared_norm
+from npivo.curve.nodes import (
+    Clip,
+    Constant,
+    Cosine,
+    Exp,
+    KernelAt,
+    LevelTable,
+    Node,
+    Spline,
+    Stack,
+    Step,
+)
+from npivo.curve.stored import StoredCurve
+from npivo.default.features import Features, Modes
+from npivo.default.overlap import FAR, Overlap
 from npivo.gp.algebra import spans
-from npivo.rows.sums import LevelEffects
+from npivo.gp.fitted import Fitted
+from npivo.gp.splines import Waves
+from npivo.gp.surface import Surface
+from npivo.gp.terms import Bumps
+from npivo.instrumental.system import System
+from npivo.kernels import Gaussian
+
+_ROUNDING = np.array([[-1e-12], [1e-12]])  # keeps the rows that set a proxy's limits within them
+
 
 # Beyond the data, f may leave its fitted course by this many of the outcome's standard deviations
 # for each of an input's.
 _UNSEEN_SLOPE = 0.5
 
 
-@dataclass(frozen=True)
-class TunedCurve:
-    columns: Features
-    coefficients: Floats
-    column_effects: LevelEffects
-    outcome_effects: LevelEffects
-    level_variances: Floats  # of each absorbed level's own effect
-    noise: float  # the unit of the terms' amplitudes
-    surface_variance: float  # of the error in what was learnt beyond the kernels
-    ranges: Floats  # (2, columns of x and o): their least and greatest values
-    overlap: Overlap
+def stored_curve(
+    system: System,
+    features: Features,
+    coefficients: Floats,
+    noise: float,
+    level_weights: Floats,
+    overlap: Overlap,
+) -> StoredCurve:
+    """`noise` is the unit of the terms' amplitudes."""
+    schema, effects = system.schema, system.effects
+    x, o, linear = inputs(schema, "x", "o", "linear")
+    points = _points(features, x, o)
+    exogenous = (Constant(1.0), o, linear, *_covariate_columns(features, points, o))
+    columns: Node = Stack((*exogenous, *_treatment_columns(features, points)))
+    encoded = Stack((x, o))
+    ranges = np.array([(v.low, v.high) for v in (*schema.x, *schema.o) for _ in range(v.width)]).T
+    variance = squared_norm(encoded - Clip(encoded, *ranges)) * _UNSEEN_SLOPE**2
+    variance += _unresolved_variance(features, coefficients, noise, points)
+    variance += system.noise * system.learnt_freedom / system.count
+    if len(overlap.columns):
+        free, held = columns, _points(features, _held(overlap, x, o), o)
+        columns = Stack((*exogenous, *_treatment_columns(features, held)))
+        variance += squared_norm((free - columns) @ coefficients)
+    if len(effects.starts):
+        columns -= LevelTable(effects.starts, effects.table[:, system.parts.curve])
+        variance += LevelTable(effects.starts, system.noise / level_weights.clip(1e-12)[:, None])
+    level = LevelTable(effects.starts, effects.table[:, -1:])
+    return StoredCurve(columns, coefficients, level, variance)
 
-    def features(self, block: Block) -> Floats:
-        return self.column_effects.remove(block, self.columns(self.overlap.held(block)))
 
-    def slope_features(self, block: Block, variable: Variable) -> Floats:
-        held, layout = self.overlap.held(block), self.columns.layout
-        slopes = self.columns.slope(held, layout.column_of(variable))
-        for at, column in enumerate(self.overlap.columns):
-            drift = self.overlap.drift(block, variable.start)[:, at]
-            moved, along = drift != 0, int(np.argmax(layout.treatment_columns == column))
-            slopes[moved] += drift[moved, None] * self.columns.slope(held.take(moved), along)
-        return slopes
+def _points(features: Features, x: Node, o: Node) -> Node:
+    return Stack((x[features.layout.treatment_columns] - features.layout.treatment_means, o))
 
-    def offset(self, block: Block) -> Floats:
-        return self.outcome_effects(block)[:, 0]
 
-    def offset_variance(self, block: Block) -> Floats:
-        """Of what the landmarks cannot represent, what lies beyond the data, and level effects."""
-        points = self.columns.layout.points(block)
-        inputs = np.hstack([block.x, block.o])
-        beyond = inputs - inputs.clip(*self.ranges)
-        variance = self.surface_variance + _UNSEEN_SLOPE**2 * (beyond**2).sum(axis=1)
-        blocks = spans(self.columns.main_widths, sum(self.columns.exogenous_widths))[1:]
-        for waves, span in zip(self.columns.waves, blocks, strict=False):
-            variance += waves.unresolved_variance(self.coefficients[span])
-        products = (product.term for product in self.columns.products)
-        for term in (*self.columns.covariate_terms, *products):
-            kept = term.bumps(points) @ term.bumps.whitener()
-            lost = (1 - np.einsum("ij,ij->i", kept, kept)).clip(0)
-            size = 1.0 if term.multiplier is None else points[:, term.multiplier] ** 2
-            variance += self.noise * term.amplitude * size * lost
-        if len(self.overlap.columns):
-            run_on = self.columns(block) - self.columns(self.overlap.held(block))
-            variance += (run_on @ self.coefficients) ** 2
-        levels = block.absorbed + self.outcome_effects.starts
-        return np.asarray(variance + self.level_variances[levels].sum(axis=1))
+def _held(overlap: Overlap, x: Node, o: Node) -> Node:
+    log_spread = Clip(o, -FAR, FAR) @ overlap.log_spread
+    scaled = (x[overlap.columns] - (o @ overlap.typical + overlap.offsets)) * Exp(log_spread * -1)
+    moves = (Clip(scaled, *(overlap.limits + _ROUNDING)) - scaled) * Exp(log_spread)
+    return x + moves @ np.eye(x.width)[overlap.columns]
+
+
+def _covariate_columns(features: Features, points: Node, o: Node) -> list[Node]:
+    learnt = [_fitted(each, points) for each in features.learnt]
+    along = []
+    for at, trend in enumerate(features.trends):
+        place = Stack((o, *learnt[2 * at : 2 * at + 2])) @ trend.direction(o.width)
+        along.append(_waves(trend.waves, (place - trend.center) * (1 / trend.scale)))
+    kernels = [_bumps(term.bumps, points) for term in features.covariate_terms]
+    return [*learnt, *along, *kernels]
+
+
+def _treatment_columns(features: Features, points: Node) -> list[Node]:
+    layout = features.layout
+    waves = [_waves(w, points[a]) for a, w in zip(layout.curved, features.waves, strict=True)]
+    columns = [points[layout.x], *waves, *(_modes(each, points) for each in features.joint)]
+    for product in features.products:
+        if product.term.multiplier is None:
+            (modes,) = features.interacting
+            factor = _modes(modes, points) @ product.loadings
+        else:
+            factor = points[product.term.multiplier]
+        columns.append(factor * (_bumps(product.covariate_bumps, points) - product.covariate_means))
+    return columns
+
+
+def _unresolved_variance(
+    features: Features, coefficients: Floats, noise: float, points: Node
+) -> Node:
+    """Of what the knots and landmarks cannot represent."""
+    variance: Node = Constant(0.0)
+    blocks = spans(features.main_widths, sum(features.exogenous_widths))[1:]
+    for waves, span in zip(features.waves, blocks, strict=False):
+        variance += waves.unresolved_variance(coefficients[span])
+    for term in (*features.covariate_terms, *(product.term for product in features.products)):
+        kept = squared_norm(_bumps(term.bumps, points) @ term.bumps.whitener())
+        lost = positive_part(Constant(1.0) - kept) * (noise * term.amplitude)
+        if term.multiplier is not None:
+            lost *= squared_norm(points[term.multiplier])
+        variance += lost
+    return variance
+
+
+def _bumps(bumps: Bumps, points: Node) -> Node:
+    return KernelAt(points[bumps.columns], Gaussian(tuple(bumps.lengthscales)), bumps.landmarks)
+
+
+def _fitted(fitted: Fitted, points: Node) -> Node:
+    pairs = zip(fitted.terms, fitted.coefficients, strict=True)
+    kernels = [_bumps(term.bumps, points) @ weights for term, weights in pairs]
+    return added([*kernels, *(_surface(each, points) for each in fitted.surfaces)])
+
+
+def _surface(surface: Surface, points: Node) -> Node:
+    inputs = (points[surface.columns] - surface.centers) * (1 / surface.scales)
+    cosines, boxes = surface.cosines, surface.rules.boxes
+    columns: list[Node] = [Cosine(inputs @ cosines.frequencies + cosines.phases)]
+    if boxes:
+        # A row is in a box where it is above every lower edge, and above no upper one.
+        places, cuts, above = map(np.array, zip(*chain(*boxes), strict=True))
+        owners = np.repeat(np.eye(len(boxes)), [len(box) for box in boxes], axis=0)
+        votes = Step(inputs[places], cuts) @ (owners * (2.0 * above - 1)[:, None])
+        columns.append(Step(votes, above @ owners - 0.5))
+    return Stack(tuple(columns)) @ surface.coefficients
+
+
+def _modes(modes: Modes, points: Node) -> Node:
+    lines = points[modes.bumps.columns[: len(modes.lines) - 1]] @ modes.lines[1:] + modes.lines[0]
+    return _bumps(modes.bumps, points) @ modes.rotation - lines
+
+
+def _waves(waves: Waves, along: Node) -> Node:
+    return Spline(along, waves.knots, waves.values, waves.bends)

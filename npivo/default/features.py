@@ -45,10 +45,6 @@ class Modes:
         values -= linear + self.lines[0]
         return values
 
-    def slope(self, points: Floats, column: int) -> Floats:
-        along = self.bumps.columns[: len(self.lines) - 1] == column
-        return self.bumps.slope(points, column) @ self.rotation - along @ self.lines[1:]
-
 
 def principal_modes(bumps: Bumps, points: Floats, curved_only: bool = False) -> Modes:
     """The modes less their mean and, if `curved_only`, less their linear part."""
@@ -141,49 +137,6 @@ class Features:
             kernel -= product.covariate_means
             for factors, out in pairs:
                 np.multiply(product.treatment_part(factors), kernel, out=out[:, span])
-
-    def __call__(self, block: Block) -> Floats:
-        points, split = self.layout.points(block), sum(self.exogenous_widths)
-        out = np.empty((len(block), split + sum(self.endogenous_widths)))
-        self.fill_exogenous(block, points, out)
-        self.fill_endogenous(points, (self.factors(points), out[:, split:]))
-        return out
-
-    def slope(self, block: Block, column: int) -> Floats:
-        """The derivative of every column of f in one column of the points, in x or in o."""
-        points, split = self.layout.points(block), sum(self.exogenous_widths)
-        out = np.zeros((len(block), split + sum(self.endogenous_widths)))
-        if column in self.layout.x:
-            self.fill_endogenous(points, (self._factor_slopes(points, column), out[:, split:]))
-            return out
-        out[:, 1 + column - len(self.layout.x)] = 1
-        _, trends, along, *blocks = spans([*self.exogenous_widths, *self.endogenous_widths])
-        for at, trend in enumerate(self.learnt, trends.start):
-            out[:, at] = trend.slope(points, column)
-        out[:, along] = np.hstack(
-            [
-                t.waves(t.position(block, np.c_[t.lean(points), t.baseline(points)]), slope=True)
-                * (rate @ t.loadings + t.linear[1 + column - len(self.layout.x)])[:, None]
-                / t.scale
-                for t, rate in zip(self.trends, self.curved_parts(out), strict=True)
-            ]
-        )
-        for term, span in zip(self.covariate_terms, blocks, strict=False):
-            out[:, span] = term.bumps.slope(points, column)
-        factors = self.factors(points)
-        for product, span in zip(self.products[::-1], blocks[::-1], strict=False):
-            kernel = product.covariate_bumps.slope(points, column)
-            out[:, span] = product.treatment_part(factors) * kernel
-        return out
-
-    def _factor_slopes(self, points: Floats, column: int) -> Floats:
-        linear = np.broadcast_to(self.layout.x == column, (len(points), len(self.layout.x)))
-        waves = (
-            basis(points[:, a], slope=True) * (a == column)
-            for a, basis in zip(self.layout.curved, self.waves, strict=True)
-        )
-        modes = (basis.slope(points, column) for basis in (*self.joint, *self.interacting))
-        return np.hstack([linear, *waves, *modes])
 
 
 def build_features(

@@ -18,7 +18,7 @@ from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
 from npivo.gp.screening import linear_coefficients
 
-_FAR = 4.0  # standard deviations of a dose, beyond which the proxies' spread stays as it is
+FAR = 4.0  # standard deviations of a dose, beyond which the proxies' spread stays as it is
 
 
 @dataclass(frozen=True)
@@ -33,24 +33,8 @@ class Overlap:
         """The departures over their size, and that size."""
         # BLAS would round a row's product differently according to its place in the block.
         typical = np.einsum("ij,jk->ik", block.o, self.typical) + self.offsets
-        spread = np.exp(np.einsum("ij,jk->ik", block.o.clip(-_FAR, _FAR), self.log_spread))
+        spread = np.exp(np.einsum("ij,jk->ik", block.o.clip(-FAR, FAR), self.log_spread))
         return (block.x[:, self.columns] - typical) / spread, spread
-
-    def held(self, block: Block) -> Block:
-        """The block with each proxy moved into its range."""
-        if not len(self.columns):
-            return block
-        departures, spread = self.scaled_departures(block)
-        x = block.x.copy()
-        x[:, self.columns] += (departures.clip(*self.limits) - departures) * spread
-        return replace(block, x=x)
-
-    def drift(self, block: Block, column: int) -> Floats:
-        """(rows, proxies): the derivative of each held proxy in one column of Block.o."""
-        departures, spread = self.scaled_departures(block)
-        edge, near = departures.clip(*self.limits), np.abs(block.o[:, [column]]) < _FAR
-        moving = self.typical[column] + edge * spread * self.log_spread[column] * near
-        return np.asarray(moving * (edge != departures))
 
 
 def find_overlap(schema: Schema, rows: Rows, sample: Block) -> Overlap:

@@ -11,7 +11,7 @@ from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default import pilot
-from npivo.default.curve import TunedCurve
+from npivo.default.curve import stored_curve
 from npivo.default.design import Design, stage_one_outputs
 from npivo.default.embedding import fit_embedding
 from npivo.default.features import build_features, principal_modes
@@ -74,18 +74,10 @@ def fit_default(
         system = _system(schema, space, design, posterior)
         f = design.parts.curve
         errors = confront(system, posterior.coefficients[f], K["trust"] * trust)
-
-    curve = TunedCurve(
-        features,
-        errors.coefficients,
-        system.effects.selected(f),
-        system.effects.selected(slice(-1, None)),
-        system.noise / np.maximum(space.summer.level_weights, 1e-12),
-        posterior.noise,
-        system.noise * _freedom(learnt) / (rows.count * space.covariate_worth),
-        np.array([(v.low, v.high) for v in (*schema.x, *schema.o) for _ in range(v.width)]).T,
-        find_overlap(schema, rows, space.sample),
-    )
+        overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
+        curve = stored_curve(
+            system, features, errors.coefficients, posterior.noise, weights, overlap
+        )
     notes = _notes(all(settled), tuned.converged)
     return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes, posterior)
 

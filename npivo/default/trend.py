@@ -32,10 +32,13 @@ class Trend:
     scale: float
     waves: Waves  # along it: the shapes in which stage I passes the covariates on
 
+    def direction(self, covariates: int) -> Floats:
+        """Of that mean, on the covariates' columns, the lean and the baseline."""
+        return np.append(self.linear[1 : 1 + covariates], self.loadings)
+
     def position(self, block: Block, curved: Floats) -> Floats:
         """`curved` has the lean and the baseline."""
-        direction = self.linear[1 : 1 + block.o.shape[1]]
-        place = np.einsum("ij,j->i", np.hstack([block.o, curved]), np.r_[direction, self.loadings])
+        place = np.hstack([block.o, curved]) @ self.direction(block.o.shape[1])
         return np.asarray((place - self.center) / self.scale)
 
 

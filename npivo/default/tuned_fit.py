@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from npivo.arrays import Floats
+from npivo.curve.stored import StoredCurve
 from npivo.data.rows import Rows
-from npivo.default.curve import TunedCurve
 from npivo.default.design import Design
 from npivo.fit import Correction, Grouping, Lengthscale
 from npivo.instrumental.curve_errors import CurveErrors
@@ -17,7 +17,7 @@ from npivo.instrumental.weighted import weighted_response
 
 @dataclass(frozen=True)
 class TunedFit:
-    curve: TunedCurve
+    curve: StoredCurve
     design: Design
     errors: CurveErrors
     lengthscales: tuple[Lengthscale, ...]

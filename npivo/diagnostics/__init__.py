@@ -28,7 +28,11 @@ def diagnose(rows: Rows, fit: TunedFit, values: int) -> Diagnostics:
     system, schema = fit.system, fit.system.schema
     with single_threaded_blas():
         stages = strength.first_stages(system, partial_out_covariates(system))
-        others = specification.exogeneity, specification.overidentification, specification.heterogeneity
+        others = (
+            specification.exogeneity,
+            specification.overidentification,
+            specification.heterogeneity,
+        )
         questions = [specification.linearity(fit, values), *(ask(schema, system) for ask in others)]
         fits = dict(zip(("ols", "2sls"), linear.benchmarks(schema, system), strict=True))
         wanted = {f"stage {at}": stage.moments for at, stage in enumerate(stages)}

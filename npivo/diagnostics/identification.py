@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
-from functools import partial
 
 import numpy as np
 
@@ -35,7 +35,9 @@ class Identification:
             return "the discrete instruments do not identify the average slope"
         if self.bunched:
             name = self.bunched[0]
-            return f"many rows lie on an end of the range of {name}, where no slope can be estimated"
+            return (
+                f"many rows lie on an end of the range of {name}, where no slope can be estimated"
+            )
         return ""
 
 
@@ -46,7 +48,9 @@ def identify(schema: Schema, rows: Rows) -> Identification:
     values = len(distinct.rows) if few else _MANY_VALUES
     untraced = (each.name for each in continuous if each.distinct > values <= _FEW_VALUES)
     shares = on_ends.max(axis=0, initial=0) / rows.count
-    bunched = (each.name for each, share in zip(continuous, shares, strict=True) if share > _BUNCHED)
+    bunched = (
+        each.name for each, share in zip(continuous, shares, strict=True) if share > _BUNCHED
+    )
     return Identification(values, tuple(untraced), tuple(bunched))
 
 
@@ -62,7 +66,9 @@ def _ends_and_values(variables: tuple[Variable, ...], few: bool, block: Block) -
     ends = np.reshape([(each.low, each.high) for each in variables], (-1, 2)).T
     x = block.x[:, [each.start for each in variables]]
     rows = frozenset(map(np.ndarray.tobytes, block.z + 0.0)) if few else frozenset()
-    return block.weights @ (np.abs(x - ends[:, None]) < 1e-9), _Distinct(rows) + _Distinct(frozenset())
+    return block.weights @ (np.abs(x - ends[:, None]) < 1e-9), _Distinct(rows) + _Distinct(
+        frozenset()
+    )
 
 
 def identification_notes(schema: Schema, rows: Rows, found: Identification) -> tuple[str, ...]:

@@ -11,18 +11,17 @@ from npivo.arrays import Floats
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default.layout import effect_columns
-from npivo.default.tuned_fit import TunedFit
-from npivo.instrumental.system import System
 from npivo.diagnostics.records import ConfidenceSet, Effects
 from npivo.diagnostics.scores import (
     Measured,
     Moments,
     measure,
     partial_out_covariates,
-    project,
     plain_instruments,
+    project,
 )
 from npivo.errors import NpivoError
+from npivo.instrumental.system import System
 
 _ANGLES = 401
 
@@ -106,7 +105,9 @@ def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float)
 
     # The effect is tan(angle), so one closed sweep covers the whole line. The 2SLS estimate joins
     # the grid because a precise set is narrower than its steps.
-    estimate = two_stage(system.gram, left.outcome, left.treatments, left.instruments, 1, 0).estimates
+    estimate = two_stage(
+        system.gram, left.outcome, left.treatments, left.instruments, 1, 0
+    ).estimates
     angles = np.sort(np.append(np.linspace(-np.pi / 2, np.pi / 2, _ANGLES), np.arctan(estimate)))
     inside = np.array([excess(angle) <= 0 for angle in angles])
     crossings = np.flatnonzero(np.diff(inside))

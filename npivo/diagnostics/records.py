@@ -83,3 +83,4 @@ class Diagnostics:
     ols: Effects | None
     linear_2sls: Effects | None
     weak_instruments: tuple[str, ...]  # each becomes a WeakInstrumentWarning
+    remark: str = ""  # under the table of strength

@@ -7,13 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats, Integers
+from npivo.arrays import Floats
 from npivo.data.rows import Block, Rows
-from npivo.default import pilot
-from npivo.default.tuned_fit import TunedFit
-from npivo.instrumental.system import System
 from npivo.gp.algebra import spans
-
+from npivo.instrumental.system import System
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,11 @@ from npivo.arrays import Floats, Mask
 from npivo.blocks import single_threaded_blas
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema, Variable
-from npivo.default.index import locate
 from npivo.default.layout import controls
+from npivo.default.location import locate
 from npivo.default.tuned_fit import TunedFit
-from npivo.diagnostics.identification import instrument_values
-from npivo.diagnostics.strength import WEAK_F
 from npivo.errors import NpivoError
+from npivo.fit import WEAK_F
 from npivo.gp.algebra import spans
 from npivo.gp.splines import Waves, fit_waves
 from npivo.rows.sums import LevelEffects, Summer
@@ -125,7 +124,9 @@ class _Columns:
             self.stage_one(block),
         )
         of_o = controls(block)
-        given_o = of_o @ trend.linear + trend.curved(points)
+        given_o = (
+            of_o @ trend.linear + np.c_[trend.lean(points), trend.baseline(points)] @ trend.loadings
+        )
         if len(layout.o):
             # What stage I knows of the covariates must not be credited to the instruments.
             still = replace(block, z=np.broadcast_to(self.typical_instruments, block.z.shape))
@@ -151,13 +152,21 @@ class _Columns:
 
 
 def measure_smoothing(
-    schema: Schema, rows: Rows, fit: TunedFit, treatment: Variable, covariate: Variable | None
+    schema: Schema,
+    rows: Rows,
+    fit: TunedFit,
+    values: int,
+    treatment: Variable,
+    covariate: Variable | None,
 ) -> Spectra:
-    """Both variables are continuous. Norms are taken within the levels of absorbed factors."""
+    """`values` counts the instruments' distinct rows. Both variables are continuous.
+
+    Norms are taken within the levels of absorbed factors.
+    """
     summer = Summer(schema, rows)
     sample = rows.sample(_SAMPLE_ROWS, 0)
     within = max(rows.count - summer.levels, 1)
-    independent = min(within * fit.worth, _independent_instruments(summer))
+    independent = min(within * fit.system.worth, _independent_instruments(summer))
     with single_threaded_blas():
         columns, extents = _plan(summer, sample, fit, independent, treatment, covariate)
         gram, effects = summer.products(columns)
@@ -186,13 +195,13 @@ def measure_smoothing(
     split = total * (_PROBES + 1)
     squares, errors = projections[0].corrected(covariance[:split, :split])
     beyond = Spectrum(extents[0], *projections[1].corrected(covariance[split:, split:]))
-    strong = _leading(beyond.clear & (within * fit.worth * beyond.squares > WEAK_F))
+    strong = _leading(beyond.clear & (within * fit.system.worth * beyond.squares > WEAK_F))
     return Spectra(
         Spectrum(extents[0], squares[:count], errors[:count]),
         beyond,
         Spectrum(extents[1], squares[count:], errors[count:]) if covariate else None,
         # Each frequency has two phases, and each value of the instruments gives one equation.
-        min(strong, (instrument_values(schema) - 1) // 2),
+        min(strong, (values - 1) // 2),
     )
 
 

@@ -15,12 +15,12 @@ from npivo.arrays import Floats
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default import pilot
-from npivo.instrumental.regularised import RegularisedIV
 from npivo.default.tuned_fit import TunedFit
-from npivo.instrumental.system import System
 from npivo.diagnostics.records import HypothesisTest
 from npivo.diagnostics.scores import Measured, Moments
 from npivo.gp.algebra import spans
+from npivo.instrumental.regularised import RegularisedIV
+from npivo.instrumental.system import System
 
 _CURVATURE_PROBES = 4
 _FAINT = 1e-8  # of a probe's squared size a row: all that rounding leaves of one that is absorbed
@@ -64,7 +64,9 @@ def _ask(
         return Question(name, null, "the instruments have no variation left to test it with")
     probes = probes @ directions[:, keep] / np.sqrt(sizes[keep])
     imbalance = probes.T @ system.gram @ model.regressors @ model.root
-    moments = Moments(probes, model.residual(system.select([-1])), model.freedom + system.learnt_freedom)
+    moments = Moments(
+        probes, model.residual(system.select([-1])), model.freedom + system.learnt_freedom
+    )
     return Question(name, null, "", moments, system.noise * imbalance @ imbalance.T)
 
 
@@ -90,7 +92,9 @@ def heterogeneity(schema: Schema, system: System) -> Question:
         return Question(name, null, _BRIDGE)
     if not schema.o:
         return Question(name, null, "there are no covariates")
-    model = system.model(system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.TREATMENT, pilot.JOINT)))
+    model = system.model(
+        system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.TREATMENT, pilot.JOINT))
+    )
     probes = system.select(system.parts.moderators)
     return _ask(name, null, system, model, probes, probes.shape[1])
 

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
-from npivo.data.schema import Schema
 from npivo.default.tuned_fit import TunedFit
-from npivo.instrumental.system import System
-from npivo.instrumental.weighted import needs_curved_first_stage
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.diagnostics.scores import (
     Measured,
@@ -23,8 +19,8 @@ from npivo.diagnostics.scores import (
 from npivo.fit import WEAK_F
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import left_over
-from npivo.gp.screening import linear_residuals
-from npivo.gp.splines import fit_waves
+from npivo.instrumental.system import System
+from npivo.instrumental.weighted import needs_curved_first_stage
 
 _FAINT = 1e-12
 _DOUBTFUL_F = 40.0  # below this, a robust F may well be weak where the classical one is not

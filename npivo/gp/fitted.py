@@ -40,9 +40,3 @@ class Fitted:
         for surface in self.surfaces:
             total += surface(points)
         return total
-
-    def slope(self, points: Floats, column: int) -> Floats:
-        total = np.zeros(len(points))
-        for term, coefficients in zip(self.terms, self.coefficients, strict=True):
-            total += term.bumps.slope(points, column) @ coefficients
-        return total

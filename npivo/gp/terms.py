@@ -39,14 +39,6 @@ class Bumps:
     def __call__(self, points: Floats, out: Floats | None = None) -> Floats:
         return gaussian_gram(self.scaled(points), self.scaled_landmarks, out)
 
-    def slope(self, points: Floats, column: int) -> Floats:
-        """The derivative in one column of the points."""
-        if column not in self.columns:
-            return np.zeros((len(points), self.rank))
-        at = int(np.flatnonzero(self.columns == column)[0])
-        gaps = points[:, column, None] - self.landmarks[:, at]
-        return self(points) * gaps * (-2 / self.lengthscales[at] ** 2)
-
     def landmark_gram(self) -> Floats:
         return gaussian_gram(self.scaled_landmarks, self.scaled_landmarks)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,47 +14,83 @@ import pandas as pd
 from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
+from npivo.curve.stored import StoredCurve
 from npivo.data.caller import warn
 from npivo.data.dataset import Dataset
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Variable
 from npivo.default.steps import fit_default
 from npivo.default.tuned_fit import TunedFit
+from npivo.diagnostics.identification import Identification
 from npivo.diagnostics.records import Diagnostics, Effects, HypothesisTest
-from npivo.diagnostics.strength import may_be_weak
 from npivo.errors import NpivoError, WeakInstrumentWarning
-from npivo.fit import Fit
-from npivo.inference.averages import SAMPLE_ROWS, Grouping, average
+from npivo.fit import Fit, Grouping
+from npivo.inference import groups
+from npivo.inference.averages import SAMPLE_ROWS, average, weighted_responses
 from npivo.inference.pointwise import evaluate
 from npivo.inference.terms import Setting, Term, all_effect_terms, intervene
 
 Value = TypeVar("Value")
 
 _TWO_SAMPLES = "the outcome and the treatment come from two samples, so no row has a residual"
+_WEIGHTED = "instrument-weighted average causal response"
 _INFLUENCE_ROWS, _PROBED_ROWS = 512, 128
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What it takes, beside the dataset, to make a fit again."""
+
+    model: str
+    settings: dict[str, Any]  # plain data and kernels
+    outcomes: Rows | None = None  # stage II's own sample
+
+
 class Analysis:
-    """Everything here is in encoded units. `known` holds what has been computed, as plain data."""
+    """Everything here is in encoded units. `known` holds what has been computed.
+
+    `curve` is `fit.curve` as it is saved. It gives every value at a row, so that a loaded fit
+    repeats them to the bit.
+    """
 
     def __init__(
         self,
         dataset: Dataset,
         rows: Rows,
         fit: Fit,
-        outcome_rows: int | None = None,
-        known: dict[str, Any] | None = None,
+        curve: StoredCurve,
+        recipe: Recipe,
+        identification: Identification,
     ) -> None:
-        self.dataset, self.rows, self.fit = dataset, rows, fit
+        self.fit, self.identification = fit, identification
+        self._hold(dataset, rows, curve, recipe, recipe.outcomes.count if recipe.outcomes else None)
+
+    def _hold(
+        self,
+        dataset: Dataset,
+        rows: Rows,
+        curve: StoredCurve,
+        recipe: Recipe,
+        outcome_rows: int | None,
+    ) -> None:
+        self.dataset, self.rows, self.curve, self.recipe = dataset, rows, curve, recipe
         self.outcome_rows = outcome_rows
-        self.known = dict(known or {})
+        self.known: dict[str, Any] = {}
         self.schema = dataset.schema
         self.terms = all_effect_terms(self.schema)
         self.df = rows.dependence.df
         self._lock = threading.RLock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Analysis, (self.dataset, self.rows, self.fit, self.outcome_rows, dict(self.known))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"known": dict(self.known), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def live(self) -> Analysis:
+        """The one to ask whatever needs `fit` or all the rows: this, or a loaded fit's refit."""
+        return self
 
     def once(self, key: str, compute: Callable[[], Value]) -> Value:
         if key not in self.known:
@@ -79,8 +115,7 @@ class Analysis:
         """The rows with their groups, and the groups' labels where there are any."""
         if by is None:
             return self.rows, Grouping(), None
-        labels, rows = self.dataset.groups(by)
-        return rows, Grouping(len(labels), attrgetter("group")), labels
+        return groups.split(self.dataset, by)
 
     def require_one_sample(self, wanted: str) -> None:
         if self.two_sample:
@@ -88,12 +123,13 @@ class Analysis:
 
     @property
     def covariance(self) -> Floats:
-        """Of the curve's coefficients."""
-        return self.once("covariance", self._measure_covariance)
+        """Of the coefficients of `fit.curve`."""
+        return self.once("covariance", lambda: self.fit.covariance(self.rows))
 
-    def _measure_covariance(self) -> Floats:
-        weak = isinstance(self.fit, TunedFit) and may_be_weak(self.fit)
-        return self.fit.covariance(self.rows) * (self.diagnostics.widening if weak else 1.0) ** 2
+    @property
+    def curve_with_covariance(self) -> tuple[StoredCurve, Floats]:
+        """A curve with the values of `curve`, and the covariance of its coefficients."""
+        return self.curve, self.covariance
 
     @property
     def sample(self) -> Block:
@@ -119,8 +155,8 @@ class Analysis:
         if self.two_sample:
             names = "Linearity", "Exogeneity", "Over-identification", "Heterogeneity"
             a, b, c, d = (HypothesisTest(name, "not tested", reason=_TWO_SAMPLES) for name in names)
-            return Diagnostics((), a, b, c, d, None, None, None, ())
-        found = diagnostics.diagnose(self.schema, self.rows, self.tuned)
+            return Diagnostics((), a, b, c, d, None, None, ())
+        found = diagnostics.diagnose(self.rows, self.tuned, self.identification.values)
         raised = (*self.fit.notes, *self.dataset.notes)
         warn((note for note in found.weak_instruments if note not in raised), WeakInstrumentWarning)
         return found
@@ -134,16 +170,50 @@ class Analysis:
     @property
     def effects(self) -> Effects:
         """One for each of `terms`: these are `params`."""
-        effects = self.diagnostics.weighted_response or self.once(
-            "effects", lambda: average(self.fit, self.rows, self.terms, Grouping())
-        )
-        return effects.widened(self.diagnostics.widening)
+        _ = self.diagnostics  # whoever reads an effect must get their warnings
+        return self._weighted_effects if self.weighted else self._average_effects
+
+    @property
+    def other_effects(self) -> Effects | None:
+        """Those of the other estimand, where it exists and differs in meaning."""
+        schema = self.schema
+        one_effect = not schema.o and all(each.kind != "continuous" for each in schema.x)
+        if schema.proximal or one_effect or self.why_no_average or self._too_few_instruments:
+            return None
+        return self._average_effects if self.weighted else self._weighted_effects
+
+    @property
+    def _too_few_instruments(self) -> bool:
+        return sum(len(each.effect_names) for each in self.schema.z) < len(self.terms)
+
+    @property
+    def _average_effects(self) -> Effects:
+        return self.once("average", lambda: average(self.fit, self.rows, self.terms, Grouping()))
+
+    @property
+    def _weighted_effects(self) -> Effects:
+        return self.once("weighted", lambda: weighted_responses(self.fit, self.rows, Grouping()))
+
+    @property
+    def why_no_average(self) -> str:
+        return "" if self.schema.proximal else self.identification.why_no_average_slope
+
+    @property
+    def asked_for_weighted(self) -> bool:
+        return self.recipe.settings.get("estimand") == "weighted"
+
+    @property
+    def weighted(self) -> bool:
+        """Whether `effects` are instrument-weighted responses."""
+        return self.estimand.startswith(_WEIGHTED)
 
     @property
     def estimand(self) -> str:
-        if self.diagnostics.weighted_response is not None:
-            reason = self.diagnostics.why_weighted
-            return f"instrument-weighted average causal response, because {reason}"
+        if self.asked_for_weighted:
+            return _WEIGHTED
+        chooses = self.recipe.settings.get("estimand") != "average"
+        if chooses and self.why_no_average and not self._too_few_instruments:
+            return f"{_WEIGHTED}, because {self.why_no_average}"
         parts = [
             f"the slope in {term.name}"
             if term.slope_in
@@ -170,7 +240,7 @@ class Analysis:
 
     def shared_variance(self, terms: Sequence[Term]) -> Floats:
         """Each term's `Term.shared_variance`, on a few of the rows."""
-        given = self.fit.curve, self.thinned(_PROBED_ROWS), self.lengthscales
+        given = self.curve, self.thinned(_PROBED_ROWS), self.lengthscales
         return np.array(map_threads(lambda term: term.shared_variance(*given), terms))
 
     @property
@@ -181,11 +251,11 @@ class Analysis:
     def _measure_influence(self) -> dict[str, float]:
         block, f = self.thinned(_INFLUENCE_ROWS), Term("f", 1.0)
         partners = block.take(np.random.default_rng(0).permutation(len(block)))
-        fitted = evaluate(self.fit.curve, f, block)
+        fitted = evaluate(self.curve, f, block)
         influence = {}
         for variable in self.covariates:
             swapped = intervene(block, (Setting(variable, partners.o[:, variable.columns]),))
-            change = evaluate(self.fit.curve, f, swapped) - fitted
+            change = evaluate(self.curve, f, swapped) - fitted
             variance = np.average(change**2 / 2, weights=block.weights * partners.weights)
             influence[variable.name] = math.sqrt(variance)
         return influence

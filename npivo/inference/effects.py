@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -16,8 +17,9 @@ from npivo.data.options import check_alpha
 from npivo.data.schema import Variable, level_label
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
+from npivo.inference import weak_instruments
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import average
+from npivo.inference.averages import average, weighted_responses
 from npivo.inference.intervals import critical_value, two_sided_pvalues
 from npivo.inference.questions import choose_treatments, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
@@ -31,7 +33,9 @@ def in_user_units(terms: Sequence[Term], effects: Effects) -> Effects:
         [[term.center for term in terms], [term.scale for term in terms]],
         len(effects.estimates) // len(terms),
     )
-    return Effects(center + scale * effects.estimates, effects.covariance * np.outer(scale, scale))
+    weakness = None if effects.weakness is None else effects.weakness * np.c_[scale, scale**0]
+    covariance = effects.covariance * np.outer(scale, scale)
+    return Effects(center + scale * effects.estimates, covariance, weakness)
 
 
 def standard_errors(covariance: Floats) -> Floats:
@@ -45,16 +49,16 @@ def effects_table(terms: Sequence[Term], effects: Effects, alpha: float, df: flo
     estimate, error = effects.estimates, standard_errors(effects.covariance)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / error
-    margin = critical_value(alpha, df) * error
+    low, high = weak_instruments.limits(effects, critical_value(alpha, df))
     columns = {
         "term": [term.name for term in terms] * groups,
         "contrast": [term.contrast for term in terms] * groups,
         "estimate": estimate,
         "std_error": error,
         "statistic": statistic,
-        "p_value": two_sided_pvalues(statistic, df),
-        "conf_low": estimate - margin,
-        "conf_high": estimate + margin,
+        "p_value": two_sided_pvalues(weak_instruments.statistics(effects), df),
+        "conf_low": low,
+        "conf_high": high,
     }
     return pd.DataFrame(columns)
 
@@ -87,17 +91,21 @@ def _average_effects(
     places = [known.get((term.name, term.contrast), -1) for term in terms]
     if by is None and min(places) >= 0:
         table = effects_table(analysis.terms, analysis.effects, alpha, analysis.df)
-        if analysis.diagnostics.weighted_response is not None:
-            table["contrast"] += ", instrument-weighted"
-        return table.iloc[places].reset_index(drop=True)
+        return _marked(table, analysis.weighted).iloc[places].reset_index(drop=True)
 
+    analysis = analysis.live
     rows, grouping, labels = analysis.split(by)
-    warn_if_unidentified(analysis)
-    effects = average(analysis.fit, rows, tuple(terms), grouping)
-    shared = np.tile(analysis.shared_variance(terms), grouping.count)
-    effects = Effects(effects.estimates, effects.covariance + np.diag(shared))
-    effects = effects.widened(analysis.diagnostics.widening)
-    table = effects_table(terms, effects, alpha, analysis.df)
+    if analysis.asked_for_weighted and grouping.own_moments and min(places) >= 0:
+        effects = weighted_responses(analysis.fit, rows, grouping)
+        table = _marked(effects_table(analysis.terms, effects, alpha, analysis.df), True)
+        chosen = np.arange(len(table)).reshape(grouping.count, -1)[:, places].ravel()
+        table = table.iloc[chosen].reset_index(drop=True)
+    else:
+        warn_if_unidentified(analysis)
+        effects = average(analysis.fit, rows, tuple(terms), grouping)
+        shared = np.tile(analysis.shared_variance(terms), grouping.count)
+        effects = replace(effects, covariance=effects.covariance + np.diag(shared))
+        table = effects_table(terms, effects, alpha, analysis.df)
     if labels is not None:
         groups = labels.repeat(len(terms))
         for level, name in enumerate(labels.names):
@@ -107,12 +115,16 @@ def _average_effects(
     return table.iloc[order].reset_index(drop=True)
 
 
+def _marked(table: pd.DataFrame, weighted: bool) -> pd.DataFrame:
+    return table.assign(contrast=table["contrast"] + ", instrument-weighted") if weighted else table
+
+
 def warn_if_unidentified(analysis: Analysis) -> None:
-    if analysis.diagnostics.weighted_response is not None:
+    if analysis.weighted and (why := analysis.live.why_no_average):
         warn(
-            "`params` is an instrument-weighted average response, because "
-            f"{analysis.diagnostics.why_weighted}. Slopes by group and comparisons of doses are "
-            "other quantities: they lean on the kernel's smoothness as well as on the data."
+            f"`params` is an instrument-weighted average response, because {why}. Slopes by group "
+            "and comparisons of doses are other quantities: they lean on the kernel's smoothness "
+            "as well as on the data."
         )
 
 

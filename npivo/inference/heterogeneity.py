@@ -12,8 +12,9 @@ import pandas as pd
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block
 from npivo.data.schema import Variable
+from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import Grouping, average
+from npivo.inference.averages import average
 from npivo.inference.curves import Reading, curve_through
 from npivo.inference.doses import dose_values, quantiles
 from npivo.inference.effects import effects_table
@@ -33,7 +34,8 @@ def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -
         analysis.fit, analysis.rows, tuple(terms), Grouping(), analysis.covariance, similar=True
     )
     reading, complete = Reading(np.arange(len(grid))), np.ones(len(grid), dtype=bool)
-    return curve_through(analysis, terms, averages, reading, grid, complete)
+    own_variance = analysis.shared_variance(terms)
+    return curve_through(analysis, terms, averages, own_variance, reading, grid, complete)
 
 
 class Bins:
@@ -76,6 +78,5 @@ class Bins:
 
 def binned_effects(analysis: Analysis, term: Term, bins: Bins, alpha: float) -> pd.DataFrame:
     """The debiased average effect among the rows of each bin."""
-    effects = average(analysis.fit, analysis.rows, (term,), Grouping(bins.count, bins.codes))
-    effects = effects.widened(analysis.diagnostics.widening)
+    effects = average(analysis.fit, analysis.rows, (term,), Grouping(bins.count, bins.codes, True))
     return effects_table((term,), effects, alpha, analysis.df)

@@ -61,4 +61,6 @@ def confront(system: System, coefficients: Floats, trust: float) -> CurveErrors:
     distance = system.covariates_model().residual(distance)[f]
     bias = np.column_stack([np.sqrt(system.noise) * posterior, trust * distance])
     coefficients = coefficients - (1 - trust) * distance
-    return CurveErrors(system, coefficients, model.instruments, gains, bias, model.freedom + system.learnt_freedom)
+    return CurveErrors(
+        system, coefficients, model.instruments, gains, bias, model.freedom + system.learnt_freedom
+    )

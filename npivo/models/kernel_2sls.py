@@ -6,21 +6,30 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from npivo.data.caller import warn
 from npivo.data.memory import MemoryRows
-from npivo.data.options import check_flag, check_rank, check_seed, checks_keywords, listed
+from npivo.data.options import (
+    Estimand,
+    check_estimand,
+    check_flag,
+    check_rank,
+    check_seed,
+    checks_keywords,
+    listed,
+)
 from npivo.data.progress import one_bar
 from npivo.data.schema import Schema, Variable
-from npivo.diagnostics.identification import identification_notes
 from npivo.errors import NpivoError, WeakInstrumentWarning
+from npivo.estimators import PUBLISHED, estimate
+from npivo.inference.analysis import Recipe
 from npivo.kernels import Kernel, Radial
 from npivo.models.base import TwoSampleModel
-from npivo.published.fit import fit_published
+from npivo.published.fit import PublishedFit
 from npivo.published.halves import stages
 from npivo.published.settings import Rank
 from npivo.published.tuning import ROLES
@@ -81,6 +90,7 @@ class Kernel2SLS(TwoSampleModel):
         lam: float | None = None,
         rescale: bool = True,
         rank: Rank = "auto",
+        estimand: Estimand = "auto",
         cov_type: str = "HC1",
         cov_kwds: Mapping[str, Any] | None = None,
         seed: int = 0,
@@ -107,7 +117,9 @@ class Kernel2SLS(TwoSampleModel):
             its mean. Otherwise they see the data as they are.
         rank : "auto", "exact" or int
             The most landmarks in each stage; "auto" is 150 to 400. The time is then linear in the
-            rows. "exact" uses the dense formulas, in cubic time, and takes no Dask frame.
+            rows. "exact" uses the dense formulas, in cubic time.
+        estimand : {"auto", "average", "weighted"}
+            As in `KernelIV.fit`.
         cov_type : {"HC1", "HC0", "cluster", "HAC"}
         cov_kwds : dict, optional
             ``{"groups": name_or_values}`` for "cluster", ``{"maxlags": 4}`` for "HAC". Two samples
@@ -131,6 +143,9 @@ class Kernel2SLS(TwoSampleModel):
         xi, lam = _check_penalty("xi", xi), _check_penalty("lam", lam)
         rescale = check_flag("rescale", rescale)
         (dataset, rows), *second = self._prepare_samples(cov_type, cov_kwds, progress)
+        given = dict(zip(ROLES, (kernel_x, kernel_o, kernel_z, kernel_o1), strict=True))
+        settings = {"xi": xi, "lam": lam, "rescale": rescale, "rank": rank, "seed": seed}
+        settings["estimand"] = check_estimand(estimand)
         outcomes = second[0][1] if second else None
         if rank == "exact" and not all(
             isinstance(each, MemoryRows) for each in (rows, outcomes or rows)
@@ -139,24 +154,13 @@ class Kernel2SLS(TwoSampleModel):
                 'rank="exact" needs all the rows in memory. Call .compute() on the Dask frame, or '
                 'use rank="auto" or a number of landmarks.'
             )
-        given = dict(zip(ROLES, (kernel_x, kernel_o, kernel_z, kernel_o1), strict=True))
+        recipe = Recipe(PUBLISHED, _check_kernels(given, dataset.schema) | settings, outcomes)
         with one_bar(progress, rows.count):
-            fit = fit_published(
-                dataset.schema,
-                rows,
-                outcomes,
-                kernels=_check_kernels(given, dataset.schema),
-                xi=xi,
-                lam=lam,
-                rescale=rescale,
-                rank=rank,
-                seed=seed,
-            )
-            fit = replace(fit, notes=fit.notes + identification_notes(dataset.schema, rows))
+            analysis = estimate(recipe, dataset, rows)
+        fit = cast(PublishedFit, analysis.fit)
         warn(fit.weak_instruments, WeakInstrumentWarning)
         warn(note for note in fit.notes if note not in fit.weak_instruments)
-        outcome_rows = outcomes.count if outcomes else None
-        return Results("Kernel2SLS", dataset, rows, fit, outcome_rows=outcome_rows)
+        return Results(analysis)
 
     @checks_keywords
     def split(
@@ -165,8 +169,7 @@ class Kernel2SLS(TwoSampleModel):
         """The stage, 1 or 2, in which `fit` with the same settings puts each row that it uses.
 
         The halves are as equal as they can be with whole clusters or, for "HAC", with runs of 20
-        times `maxlags` rows. Except for "HAC", reordering the rows changes no row's stage,
-        though identical rows may trade theirs. The series is lazy for a Dask frame.
+        times `maxlags` rows. Except for "HAC", reordering the rows changes no row's stage.
 
         Examples
         --------

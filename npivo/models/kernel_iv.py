@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from npivo.data.options import checks_keywords
+from npivo.data.options import Estimand, checks_keywords
 from npivo.models.base import IVModel
 from npivo.models.tuned import fit_tuned
 from npivo.results import Results
@@ -47,6 +47,7 @@ class KernelIV(IVModel):
         cov_kwds: Mapping[str, Any] | None = None,
         rank: int | Literal["auto"] = "auto",
         pilot: bool = True,
+        estimand: Estimand = "auto",
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:
@@ -65,9 +66,13 @@ class KernelIV(IVModel):
             Whether the treatment's variation beyond the instruments may inform the shape of f, to
             the extent that the instruments agree with it. Without it the curve rests on the
             instruments alone, and is noisier.
+        estimand : {"auto", "average", "weighted"}
+            What `params` holds: the average slope or contrast, or the instrument-weighted average
+            causal response, which is 2SLS with flexible controls. "auto" takes the first, unless
+            few instrument values or a treatment bunched on an end of its range leave it unidentified.
         seed : int
             For the choice of landmarks, and of the rows that tune the lengthscales.
         progress : bool, optional
             Whether to show a progress bar. By default long fits show one in a terminal or notebook.
         """
-        return fit_tuned(self, cov_type, cov_kwds, rank, pilot, seed, progress)
+        return fit_tuned(self, cov_type, cov_kwds, rank, pilot, estimand, seed, progress)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from npivo.data.options import checks_keywords
+from npivo.data.options import Estimand, checks_keywords
 from npivo.models.base import ProximalModel
 from npivo.models.tuned import fit_tuned
 from npivo.results import Results
@@ -45,8 +45,12 @@ class KernelProximal(ProximalModel):
         cov_type: str = "HC1",
         cov_kwds: Mapping[str, Any] | None = None,
         rank: int | Literal["auto"] = "auto",
+        estimand: Estimand = "auto",
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:
-        """Tune and fit the bridge function. The settings are those of `KernelIV.fit`."""
-        return fit_tuned(self, cov_type, cov_kwds, rank, False, seed, progress)
+        """Tune and fit the bridge function. The settings are those of `KernelIV.fit`.
+
+        No instrument moves the treatment, so `estimand` cannot be "weighted".
+        """
+        return fit_tuned(self, cov_type, cov_kwds, rank, False, estimand, seed, progress)

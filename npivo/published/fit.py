@@ -13,7 +13,7 @@ from npivo.blocks import single_threaded_blas
 from npivo.data.progress import begin_stage
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
-from npivo.fit import Lengthscale
+from npivo.fit import Grouping, Lengthscale
 from npivo.kernels import Radial
 from npivo.published.curve import Expansion, PublishedCurve
 from npivo.published.design import Candidates
@@ -39,10 +39,11 @@ class ReferenceCorrection:
     count: int
     shift: Floats
     covariance: Floats
-    mean = None
+    freedom: float
 
     def scores(self, block: Block) -> Floats:
-        return self.shift + self.count * self.influence.of_treated(block)
+        own = self.shift + self.count * self.influence.of_treated(block)
+        return np.hstack([own, 0 * own])
 
 
 @dataclass(frozen=True)
@@ -62,20 +63,23 @@ class PublishedFit:
         with single_threaded_blas():
             return fit_reference(self.curve.design, self.samples)
 
-    @property
-    def degrees_of_freedom(self) -> float:
-        return self.reference.degrees_of_freedom
-
     def covariance(self, rows: Rows) -> Floats:
         """The reference's covariance, plus the square of this fit's distance from the reference."""
         return np.pad(self.reference.covariance, (0, 1)) + np.outer(self._gap, self._gap)
 
-    def correction(self, gradients: Floats) -> ReferenceCorrection:
+    def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> ReferenceCorrection:
+        gradients = gradients.reshape(-1, gradients.shape[-1])
         reference, shared = self.reference, gradients[:, :-1]
         shift = gradients @ self._gap - shared @ reference.total_influence
         covariance = shared @ reference.beyond_scores @ shared.T
         influence = reference.influence.combined(shared)
-        return ReferenceCorrection(influence, self.samples.treated.count, shift, covariance)
+        return ReferenceCorrection(
+            influence,
+            self.samples.treated.count,
+            shift,
+            np.pad(covariance, (0, len(shift))),
+            reference.degrees_of_freedom,
+        )
 
     def keywords(self, schema: Schema) -> dict[str, Any]:
         """The settings as `Kernel2SLS.fit` takes them, less the kernels that have no input."""

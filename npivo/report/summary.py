@@ -14,6 +14,7 @@ from npivo.data.schema import Variable
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import effects_table
+from npivo.inference.weak_instruments import AMPLE_F, is_weak
 from npivo.report.layout import WIDTH, Section, Summary, format_estimates
 
 _TITLES = {
@@ -90,6 +91,7 @@ def _effects(analysis: Analysis, alpha: float) -> Section:
     linear = "linear proximal 2SLS" if analysis.schema.proximal else "linear 2SLS"
     estimators: dict[str, Effects | None] = {
         "": analysis.effects,
+        "average" if analysis.weighted else "instrument-weighted": analysis.other_effects,
         linear: analysis.diagnostics.linear_2sls,
         "OLS": analysis.diagnostics.ols,
     }
@@ -109,7 +111,17 @@ def _effects(analysis: Analysis, alpha: float) -> Section:
     letter = "z" if math.isinf(analysis.df) else "t"
     limits = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
     header = ("Average effect", "coef", "std err", letter, f"P>|{letter}|", *limits)
-    return Section(header, tuple(rows), (f"Estimand: {analysis.estimand}.",))
+    return Section(header, tuple(rows), (f"Estimand: {analysis.estimand}.", *_weakness(analysis)))
+
+
+def _weakness(analysis: Analysis) -> list[str]:
+    pairs = zip(analysis.terms, is_weak(analysis.effects), strict=True)
+    if not (names := [term.name for term, weak in pairs if weak]):
+        return []
+    return [
+        f"For {_listed(names, 40)}, the interval and p-value invert the Anderson-Rubin test, which "
+        f"holds with weak instruments: the estimate's own first-stage F is under {AMPLE_F:.0f}."
+    ]
 
 
 def _strength(diagnostics: Diagnostics, proximal: bool) -> Section:
@@ -124,8 +136,7 @@ def _strength(diagnostics: Diagnostics, proximal: bool) -> Section:
         )
         for each in diagnostics.strength
     )
-    widened = f"At this strength the errors above are widened {diagnostics.widening:.2f} times."
-    notes = (widened,) if diagnostics.widening > 1.005 else ()
+    notes = (diagnostics.remark,) if diagnostics.remark else ()
     return Section((title, "F", "P>F", "partial R2", "directions"), rows, notes)
 
 

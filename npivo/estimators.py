@@ -1,0 +1,73 @@
+"""Run the estimator that a recipe names: for a model's `fit`, and again for a loaded fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from npivo.curve.stored import StoredCurve
+from npivo.data.dataset import Dataset
+from npivo.data.rows import Rows
+from npivo.data.schema import Schema
+from npivo.default.steps import fit_default
+from npivo.diagnostics.identification import identification_notes, identify
+from npivo.inference.analysis import Analysis, Recipe
+from npivo.kernels import Kernel
+from npivo.published import portable as published_portable
+from npivo.published.fit import fit_published
+from npivo.published.settings import Rank
+
+PUBLISHED = "Kernel2SLS"
+
+
+def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
+    """The settings are keywords below, whose defaults serve the files that lack them."""
+    run = _published if recipe.model == PUBLISHED else _default
+    settings = {name: value for name, value in recipe.settings.items() if name != "estimand"}
+    identification = identify(dataset.schema, rows)
+    notes = identification_notes(dataset.schema, rows, identification)
+    fit, curve, chosen = run(dataset.schema, rows, recipe.outcomes, **settings)
+    # With its choices among the settings, a refit repeats this fit whatever tuning has become.
+    recipe = replace(recipe, settings=recipe.settings | chosen)
+    return Analysis(
+        dataset, rows, replace(fit, notes=fit.notes + notes), curve, recipe, identification
+    )
+
+
+def _default(
+    schema: Schema,
+    rows: Rows,
+    _: Rows | None,
+    *,
+    pilot: bool,
+    rank: int | None = None,
+    seed: int = 0,
+) -> tuple[Any, StoredCurve, dict[str, Any]]:
+    fit = fit_default(schema, rows, rank=rank, trust=pilot, seed=seed)
+    return fit, fit.curve, {}
+
+
+def _published(
+    schema: Schema,
+    rows: Rows,
+    outcomes: Rows | None,
+    *,
+    xi: float | None,
+    lam: float | None,
+    rescale: bool,
+    rank: Rank,
+    seed: int,
+    **kernels: Kernel,
+) -> tuple[Any, StoredCurve, dict[str, Any]]:
+    fit = fit_published(
+        schema,
+        rows,
+        outcomes,
+        kernels=kernels,
+        xi=xi,
+        lam=lam,
+        rescale=rescale,
+        rank=rank,
+        seed=seed,
+    )
+    return fit, published_portable.stored_curve(schema, fit.curve), fit.keywords(schema)

@@ -1,0 +1,47 @@
+"""The groups of `by=`, and whether each has moments of its own."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npivo.data.caller import warn
+from npivo.data.dataset import Dataset
+from npivo.data.rows import Block, Rows
+from npivo.data.schema import Schema
+from npivo.fit import Grouping
+
+_SAMPLE_ROWS = 2000
+_RARELY = 0.2  # of how often neighbours' groups would differ by chance
+
+
+def split(dataset: Dataset, by: Any) -> tuple[Rows, Grouping, pd.Index]:
+    """The rows with their groups, and the groups' labels."""
+    labels, rows = dataset.groups(by)
+    keys = dataset.listed(by)
+    each_key = [rows] if len(keys) == 1 else [dataset.groups(key)[1] for key in keys]
+    causes = [_cause(dataset.schema, each.sample(_SAMPLE_ROWS, 0)) for each in each_key]
+    if cause := next(filter(None, causes), ""):
+        warn(
+            f"The groups are set by {cause!r}, so the instruments cannot be used within them. Each "
+            "group's figure averages the f of all rows, and holds only if groups differ in nothing "
+            "that the covariates do not show."
+        )
+    return rows, Grouping(len(labels), attrgetter("group"), len(labels) > 1 and not cause), labels
+
+
+def _cause(schema: Schema, sample: Block) -> str:
+    """The outcome, treatment or instrument along which the groups lie in runs, if there is one."""
+    assert sample.group is not None
+    chance = 1 - np.sum((np.bincount(sample.group) / len(sample)) ** 2)
+    for variable in (*schema.treatments, *schema.x, schema.y, *schema.z):
+        values = getattr(sample, variable.role).reshape(len(sample), -1)[:, variable.columns]
+        ordered = sample.group[np.lexsort(values.T)]
+        # Even groups in perfect runs must change between them.
+        changes = np.count_nonzero(np.diff(ordered)) - (len(np.unique(ordered)) - 1)
+        if changes < _RARELY * chance * (len(sample) - len(np.unique(ordered))):
+            return variable.name
+    return ""
