@@ -14,6 +14,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
+from npivo._compiled.cosine import cosine
 from npivo._compiled.splines import spline_values
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block
@@ -353,7 +354,7 @@ class Exp(_Mapped):
 @dataclass(frozen=True, eq=False)
 class Cosine(_Mapped):
     def value(self, at: Evaluation) -> Floats:
-        return np.cos(at.value(self.of))
+        return cosine(at.value(self.of))
 
     def derivative(self, at: Evaluation) -> Floats:
         return -np.sin(at.value(self.of))

@@ -25,6 +25,7 @@ from npivo.default.features import Features, Modes
 from npivo.default.overlap import FAR, Overlap
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
+from npivo.gp.products import LARGEST_FACTOR
 from npivo.gp.splines import Waves
 from npivo.gp.surface import Surface
 from npivo.gp.terms import Bumps
@@ -133,8 +134,12 @@ def _fitted(fitted: Fitted, points: Node) -> Node:
 
 def _surface(surface: Surface, points: Node) -> Node:
     inputs = (points[surface.columns] - surface.centers) * (1 / surface.scales)
-    cosines, boxes = surface.cosines, surface.rules.boxes
+    cosines, boxes = surface.cosines, surface.sparse.rules.boxes
     columns: list[Node] = [Cosine(inputs @ cosines.frequencies + cosines.phases)]
+    if surface.sparse.products:
+        factors = Clip(inputs, -LARGEST_FACTOR, LARGEST_FACTOR)
+        left, right = surface.sparse.products.pairs.T
+        columns.append(factors[left] * factors[right])
     if boxes:
         # A row is in a box where it is above every lower edge, and above no upper one.
         places, cuts, above = map(np.array, zip(*chain(*boxes), strict=True))

@@ -125,6 +125,13 @@ class Features:
         for term, span in zip(self.covariate_terms, kernels, strict=True):
             term(points, out[:, span])
 
+    def __call__(self, block: Block) -> Floats:
+        points, split = self.layout.points(block), sum(self.exogenous_widths)
+        out = np.empty((len(block), split + sum(self.endogenous_widths)))
+        self.fill_exogenous(block, points, out)
+        self.fill_endogenous(points, (self.factors(points), out[:, split:]))
+        return out
+
     def fill_endogenous(self, points: Floats, *pairs: tuple[Floats, Floats]) -> None:
         """For each (factors, out), write the columns that those factors give."""
         main, *blocks = spans(

@@ -10,6 +10,7 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.rows import Block
+from npivo.default.confirmation import held_out_losses
 from npivo.default.jackknife import Jackknife, jackknife_of
 from npivo.default.layout import controls
 from npivo.default.learning import COVARIATES, beyond_kernels, curved_mean, find_hints, smooth_terms
@@ -35,7 +36,7 @@ _SHORTEST_IN_INSTRUMENTS = 0.5
 def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
     """Also says whether tuning converged."""
     columns, converged = _tune_columns(space, column)
-    regression = _regress(space, columns)
+    regression = _confirmed(space, _regress(space, columns))
     layout, covariate_terms = space.layout, regression.covariate_terms()
     pull = partial(_pull, regression.plain().coefficients[regression.z])
     columns = replace(regression.columns, lean=curved_mean(space, pull, layout.o))
@@ -187,6 +188,22 @@ def _regress(space: Workspace, columns: IndexColumns) -> _Regression:
     return _Regression(
         columns, gram[np.ix_(used, used)], rows, effects.selected(used), priors, z_span
     )
+
+
+def _confirmed(space: Workspace, regression: _Regression) -> _Regression:
+    """Without its kernels in continuous instruments, unless other stretches of these bear them out."""
+    layout, columns = space.layout, regression.columns
+    continuous = layout.z[layout.continuous[layout.z]]
+    linear = [not np.isin(term.bumps.columns, continuous).any() for term in columns.terms]
+    if all(linear):
+        return regression
+    spans = compress(columns.spans(space.control_width)[3:], np.logical_not(linear))
+    starts = {span.start for span in spans}
+    rivals = [regression.priors, [p for p in regression.priors if p.columns[0] not in starts]]
+    losses = held_out_losses(space, columns, regression.effects, rivals)
+    if losses is None or losses[0] < losses[1]:
+        return regression
+    return _regress(space, replace(columns, terms=tuple(compress(columns.terms, linear))))
 
 
 def _located(space: Workspace, regression: _Regression) -> Location:

@@ -17,6 +17,7 @@ from npivo.default.design import Design, stage_one_outputs
 from npivo.default.features import Modes, principal_modes
 from npivo.default.layout import controls, effect_columns
 from npivo.default.location import placed
+from npivo.default.neighbours import NeighbourResiduals, neighbour_residuals
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.screening import linear_coefficients
@@ -71,6 +72,7 @@ class Instruments:
     design: Design
     probes: Probes
     copies: float
+    residuals: NeighbourResiduals | None
     modes: Modes | None = None  # of the `resting` summaries
     centring: Floats | None = None  # from `given` to the embedding's regressors
 
@@ -84,6 +86,7 @@ class Instruments:
             count,
             len(probes.instrument_columns) + len(probes.squared_instruments),
             count * probes.moderators.shape[1],
+            int(self.residuals is not None),
         ]
         return Parts(*spans(widths))
 
@@ -139,7 +142,7 @@ class Instruments:
         design, parts = self.design, self.parts
         features, embedding = design.features, design.embedding
         points, scales, others, plain = self.stage_one(block)
-        out = np.empty((len(block), parts.moderators.stop + 1))
+        out = np.empty((len(block), parts.neighbours.stop + 1))
         features.fill_exogenous(block, points, out)
         outputs = stage_one_outputs(features, (), points)[:, : -parts.count]
         coefficients = embedding.coefficients[:, : outputs.shape[1]]
@@ -159,12 +162,17 @@ class Instruments:
         out[:, parts.z] = self.probes.instruments(block)
         moderated = shifts[:, : parts.count, None] * self.probes.covariates(block)[:, None]
         out[:, parts.moderators] = moderated.reshape(len(block), -1)
+        if self.residuals:
+            out[:, parts.neighbours.start] = self.residuals(block, out[:, parts.curve], self.copies)
         out[:, -1] = block.y
         return out
 
 
-def build_instruments(schema: Schema, space: Workspace, design: Design) -> Instruments:
-    instruments = Instruments(design, make_probes(schema, space.sample), space.copies)
+def build_instruments(
+    schema: Schema, space: Workspace, design: Design, coefficients: Floats
+) -> Instruments:
+    residuals = neighbour_residuals(space, design, coefficients)
+    instruments = Instruments(design, make_probes(schema, space.sample), space.copies, residuals)
     features, weights = design.features, space.large_sample.weights
 
     def resting_of(block: Block) -> Floats:

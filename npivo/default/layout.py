@@ -88,6 +88,12 @@ def effect_columns(variable: Variable) -> Integers:
     return np.arange(variable.start + (variable.kind == "categorical"), variable.columns.stop)
 
 
+def dose_columns(schema: Schema) -> Integers:
+    """The columns of Block.o that a proximal model's effects are in."""
+    doses = (each for each in schema.o if each in schema.treatments)
+    return np.array([column for each in doses for column in effect_columns(each)], np.int64)
+
+
 def make_layout(schema: Schema, sample: Block) -> Layout:
     variables = (*schema.x, *schema.o, *schema.z)
     kept = [effect_columns(variable) for variable in schema.x]

@@ -62,8 +62,9 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
     problem = space.problem(points, flat, values[:, -1])
     hints = find_hints(space, problem, columns, points[:, :0])[0]
     terms = smooth_terms(space, COVARIATES, columns, hints, 0.7)
-    terms = list(tune(problem, terms, space.seed, thorough=False).terms)
-    return learn(space, target, tuple(terms), hidden)
+    tuned = tune(problem, terms, space.seed, thorough=False)
+    # A needless control costs little, and one that comes and goes would move the estimates.
+    return learn(space, target, tuned.terms or space.for_all_rows(tuned.idle, points), hidden)
 
 
 def treatment_mean(space: Workspace, column: int, others: Integers) -> Fitted:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-import numpy as np
-
 from npivo.blocks import single_threaded_blas
 from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
@@ -16,22 +14,21 @@ from npivo.default.design import Design, stage_one_outputs
 from npivo.default.embedding import fit_embedding
 from npivo.default.features import build_features, principal_modes
 from npivo.default.index import fit_location
-from npivo.default.instruments import build_instruments
-from npivo.default.layout import Layout, effect_columns
+from npivo.default.layout import Layout, dose_columns
 from npivo.default.learning import treatment_mean
 from npivo.default.location import locate
 from npivo.default.overlap import find_overlap
-from npivo.default.sceptic import K, sceptical_priors, unseen_heterogeneity
 from npivo.default.sketch import sketched_products
-from npivo.default.stage_two import Posterior, essential_variables, solve_stage_two
+from npivo.default.stage_two import essential_variables, solve_stage_two
+from npivo.default.system import build_system
 from npivo.default.trend import fit_trend
 from npivo.default.tuned_fit import TunedFit
 from npivo.default.workspace import Workspace, prepare
 from npivo.fit import Lengthscale
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
+from npivo.instrumental.curvature import K
 from npivo.instrumental.curve_errors import confront
-from npivo.instrumental.system import System
 
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
@@ -51,7 +48,7 @@ def fit_default(
         locations, settled = zip(*(fit_location(space, x) for x in layout.x), strict=True)
         trends = tuple(fit_trend(space, location) for location in locations)
         learnt = tuple(part for trend in trends for part in (trend.lean, trend.baseline))
-        learnt += _propensities(schema, space)
+        learnt += _dose_means(schema, space)
         points = locate(layout, locations, space.sample)[0]
         tuned = pilot.tune_pilot(space, points, learnt)
         learnt += (pilot.outcome_surface(space, locations, learnt, tuned),)
@@ -71,7 +68,7 @@ def fit_default(
         posterior = solve_stage_two(
             design, terms, gram * space.worth, space.effective_rows, tuned.noise, trust
         )
-        system = _system(schema, space, design, posterior)
+        system = build_system(schema, space, design, posterior)
         f = design.parts.curve
         errors = confront(system, posterior.coefficients[f], K["trust"] * trust)
         overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
@@ -82,43 +79,11 @@ def fit_default(
     return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes, posterior)
 
 
-def _propensities(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:
+def _dose_means(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:
     """A proximal model's treatments given the other covariates, which must not pass for them."""
-    own = [c for each in schema.o if each in schema.treatments for c in effect_columns(each)]
     width = sum(each.width for each in schema.o if each in schema.treatments)
     others = space.layout.o[width:]
-    return tuple(treatment_mean(space, int(column), others) for column in own if len(others))
-
-
-def _freedom(learnt: tuple[Fitted, ...]) -> float:
-    return sum(surface.freedom for surface in learnt[-1].surfaces)
-
-
-def _system(schema: Schema, space: Workspace, design: Design, posterior: Posterior) -> System:
-    rows, instruments = space.summer.rows, build_instruments(schema, space, design)
-    (gram, effects), parts = space.summer.products(instruments), instruments.parts
-    residual = np.append(-posterior.coefficients[parts.curve], 1.0)
-    used = np.r_[parts.curve, -1]
-    noise = max(residual @ gram[np.ix_(used, used)] @ residual / rows.count, posterior.noise)
-    priors = sceptical_priors(design, posterior)
-    doses = [1 + c for each in schema.o if each in schema.treatments for c in effect_columns(each)]
-    absorbed = 0 if rows.dependence.cov_type == "cluster" else space.summer.levels
-    pairs = [(each.jackknife.pairs, each.plain_jackknife.pairs) for each in design.locations]
-    return System(
-        schema,
-        instruments,
-        effects,
-        gram,
-        rows.count,
-        space.worth,
-        float(noise),
-        priors,
-        unseen_heterogeneity(priors, np.diagonal(gram)[parts.treatments] / (noise * rows.count)),
-        np.array([0, *doses]),
-        np.transpose(pairs),
-        absorbed,
-        _freedom(design.features.learnt),
-    )
+    return tuple(treatment_mean(space, c, others) for c in dose_columns(schema) if len(others))
 
 
 def _lengthscales(layout: Layout, tuned: Tuned) -> tuple[Lengthscale, ...]:

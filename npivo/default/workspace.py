@@ -9,6 +9,7 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import block_slices, map_threads
+from npivo.data.memory import MemoryRows
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
 from npivo.default.layout import Layout, controls, make_layout
@@ -99,6 +100,10 @@ class Workspace:
         """The function of each block of the large sample."""
         blocks = block_slices(len(self.large_sample))
         return map_threads(lambda rows: function(self.large_sample.take(rows)), blocks)
+
+    def summed(self, function: Callable[[Block], Floats]) -> Floats:
+        """Its sum over the blocks of the large sample."""
+        return MemoryRows(self.large_sample).sum(lambda block: (function(block),))[0]
 
     def for_all_rows(self, terms: tuple[Term, ...], points: Floats) -> tuple[Term, ...]:
         """The terms with as many landmarks as the whole sample supports."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from npivo._compiled.cosine import cosine
 from npivo.arrays import Floats, Mask
 
 _WAVES, _BATCH_ROWS, _RATE = 48, 256, 0.015
@@ -31,7 +32,7 @@ class Cosines:
         return cls(np.empty((inputs, 0)), np.empty(0))
 
     def __call__(self, inputs: Floats) -> Floats:
-        return np.cos(inputs @ self.frequencies + self.phases)
+        return cosine(inputs @ self.frequencies + self.phases)
 
 
 def learn_cosines(

@@ -47,6 +47,9 @@ class Rules:
         return Rules(tuple(self.boxes[at] for at in places))
 
 
+NO_RULES = Rules()
+
+
 def price_of_a_rule(rows: float, inputs: int) -> float:
     """The largest chi-squared that a search over every cut of every input would find in noise."""
     return float(2 * np.log(max(rows, 2.0) * inputs))

@@ -1,4 +1,4 @@
-"""A regression on many rows by kernels, learnt waves and rules together.
+"""A regression on many rows by kernels, learnt waves, products and rules together.
 
 Each kind of learner fails where another holds, so all compete in one ridge regression.
 """
@@ -15,7 +15,8 @@ from npivo.blocks import block_slices, map_threads
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.cosines import Cosines, learn_cosines
 from npivo.gp.evidence import FLAT
-from npivo.gp.rules import Rules, RuleSearch, worthwhile
+from npivo.gp.products import NO_PRODUCTS, Products, screen_products
+from npivo.gp.rules import NO_RULES, Rules, RuleSearch, worthwhile
 from npivo.gp.screening import linear_residuals
 
 _FIRST_ROUNDS, _ROUNDS = 2, 4  # of the search for rules
@@ -23,15 +24,34 @@ _FEWEST_HELD_OUT = 50  # independent rows; with fewer, nothing could confirm the
 
 
 @dataclass(frozen=True)
+class Sparse:
+    """The columns that are chosen one by one, and not shrunk."""
+
+    products: Products = NO_PRODUCTS
+    rules: Rules = NO_RULES
+
+    def __len__(self) -> int:
+        return len(self.products) + len(self.rules.boxes)
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return np.hstack([self.products(inputs), self.rules(inputs)])
+
+    def kept(self, places: Integers) -> Sparse:
+        count = len(self.products)
+        products = Products(self.products.pairs[places[places < count]])
+        return Sparse(products, self.rules.kept(places[places >= count] - count))
+
+
+@dataclass(frozen=True)
 class Surface:
-    """Waves and rules in some columns of a table of points, with their coefficients."""
+    """Waves, products and rules in some columns of a table of points, with their coefficients."""
 
     columns: Integers
     centers: Floats
     scales: Floats
     cosines: Cosines
-    rules: Rules
-    coefficients: Floats  # of the cosines, then of the rules
+    sparse: Sparse
+    coefficients: Floats  # of the cosines, then of the sparse columns
     freedom: float = 0.0
 
     def inputs(self, points: Floats) -> Floats:
@@ -41,7 +61,7 @@ class Surface:
         if not len(self.coefficients):
             return np.zeros(len(points))
         inputs = self.inputs(points)
-        return np.hstack([self.cosines(inputs), self.rules(inputs)]) @ self.coefficients
+        return np.hstack([self.cosines(inputs), self.sparse(inputs)]) @ self.coefficients
 
 
 @dataclass(frozen=True)
@@ -62,35 +82,46 @@ def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Su
     surface = _standardised(regression, columns)
     inputs = surface.inputs(regression.points)
     plane = np.column_stack([np.ones(len(target)), inputs])
-    fit = _Joint(regression, inputs, surface.cosines, np.empty(0), surface.rules)
+    no_waves = surface.cosines, np.empty(0)
+    fit = _Joint(regression, inputs, *no_waves, surface.sparse)
     if not len(surface.columns):
         return fit.solve(with_waves=False), surface
 
     def waves(curved: Floats) -> tuple[Cosines, Floats]:
         if inputs.shape[1] < 2 or weights[held_out].sum() < _FEWEST_HELD_OUT:
-            return surface.cosines, np.empty(0)
+            return no_waves
         return learn_cosines(inputs, linear_residuals(plane, curved, weights), weights, held_out)
 
-    # Each learner first sees the whole surface, and then only what the other has not claimed.
+    # Each learner first sees the whole surface, and then only what the others have not claimed.
     search, target = RuleSearch(inputs, weights), target - fit.part(slice(regression.flat))
-    found = *waves(target), search.extended(Rules(), target, _FIRST_ROUNDS)
-    if len(found[1]) or found[2].boxes:
-        fit = _Joint(regression, inputs, *found).pruned(search.price)
-    if fit.rules.boxes:
+    first = waves(target)
+    products = screen_products(
+        inputs, linear_residuals(plane, target, weights), weights, search.price
+    )
+    sparse = Sparse(products, search.extended(NO_RULES, target, _FIRST_ROUNDS))
+    if len(first[1]) or sparse:
+        fit = _Joint(regression, inputs, *first, sparse).pruned(search.price)
+    if fit.sparse.rules.boxes:
         # Smooth columns blur the edges of the rules that are still missing, and hide them.
-        ruled = fit.part(fit.ruled)
-        smooth = fit.part(slice(regression.flat, fit.ruled.start))
+        start = fit.chosen.start + len(fit.sparse.products)
+        ruled, smooth = fit.part(slice(start, None)), fit.part(slice(regression.flat, start))
         mostly_rules = np.std(ruled) > np.std(linear_residuals(plane, smooth, weights))
-        rules = search.extended(fit.rules, target - (0 if mostly_rules else smooth), _ROUNDS)
-        fit = _Joint(regression, inputs, fit.cosines, found[1], rules).pruned(search.price)
-        fit = _Joint(regression, inputs, *waves(target - fit.part(fit.ruled)), fit.rules)
+        rules = search.extended(fit.sparse.rules, target - (0 if mostly_rules else smooth), _ROUNDS)
+        fit = _Joint(regression, inputs, *first, Sparse(products, rules)).pruned(search.price)
+    if fit.sparse:
+        fit = _Joint(regression, inputs, *waves(target - fit.part(fit.chosen)), fit.sparse)
 
-    share = fit.share_of_waves()
-    coefficients = share * fit.solve(with_waves=True) + (1 - share) * fit.solve(with_waves=False)
-    cosines = fit.cosines if share else surface.cosines
-    own = (coefficients * fit.scale)[fit.ruled.start - len(cosines.phases) :]
-    freedom = share * cosines.freedom + sum(1 + len(box) for box in fit.rules.boxes)
-    surface = replace(surface, cosines=cosines, rules=fit.rules, coefficients=own, freedom=freedom)
+    waved = fit.waves_predict_better()
+    if not waved and sparse:
+        # Without the waves, some of what they had made needless is wanted again.
+        rules = Rules(tuple(dict.fromkeys(fit.sparse.rules.boxes + sparse.rules.boxes)))
+        fit = _Joint(regression, inputs, *no_waves, Sparse(products, rules)).pruned(search.price)
+    coefficients, cosines = fit.solve(waved), fit.cosines if waved else surface.cosines
+    own = (coefficients * fit.scale)[fit.chosen.start - len(cosines.phases) :]
+    freedom = cosines.freedom + len(fit.sparse) + sum(map(len, fit.sparse.rules.boxes))
+    surface = replace(
+        surface, cosines=cosines, sparse=fit.sparse, coefficients=own, freedom=freedom
+    )
     return coefficients[: fit.waved.start], surface
 
 
@@ -103,12 +134,12 @@ def _standardised(regression: Regression, columns: Integers) -> Surface:
     order = np.argsort(-np.abs(marks), kind="stable")
     order = order[scales[order] > 1e-9]
     scales = np.copysign(scales, marks)[order]
-    nothing = Cosines.none(len(order)), Rules(), np.empty(0)
+    nothing = Cosines.none(len(order)), Sparse(), np.empty(0)
     return Surface(columns[order], centers[order], scales, *nothing)
 
 
 class _Joint:
-    """The ridge regression on the known columns, some cosines and some rules."""
+    """The ridge regression on the known columns, some cosines and some sparse ones."""
 
     def __init__(
         self,
@@ -116,21 +147,26 @@ class _Joint:
         inputs: Floats,
         cosines: Cosines,
         amplitudes: Floats,
-        rules: Rules,
+        sparse: Sparse,
     ) -> None:
-        self.regression, self.inputs, self.cosines, self.rules = regression, inputs, cosines, rules
+        self.regression, self.inputs, self.cosines, self.sparse = (
+            regression,
+            inputs,
+            cosines,
+            sparse,
+        )
         known = regression.known(slice(1)).shape[1]
         self.waved = slice(known, known + len(amplitudes))
-        self.ruled = slice(self.waved.stop, None)
+        self.chosen = slice(self.waved.stop, None)
         spread = np.sqrt(np.average(regression.target**2, weights=regression.weights)) + 1e-300
-        flat = np.full(len(rules.boxes), np.sqrt(FLAT))
+        flat = np.full(len(sparse), np.sqrt(FLAT))
         self.scale = np.concatenate([np.ones(known), 3 * np.abs(amplitudes) / spread, flat])
         blocks = block_slices(len(inputs))
         self.grams = np.sum(map_threads(self._products, blocks), axis=0)  # trained, and held out
 
     def _columns(self, rows: slice) -> Floats:
         inputs = self.inputs[rows]
-        parts = self.regression.known(rows), self.cosines(inputs), self.rules(inputs)
+        parts = self.regression.known(rows), self.cosines(inputs), self.sparse(inputs)
         return np.hstack(parts) * self.scale
 
     def _products(self, rows: slice) -> Floats:
@@ -159,16 +195,18 @@ class _Joint:
 
     def pruned(self, price: float) -> _Joint:
         rows = self.regression.weights.sum()
-        places = worthwhile(self.grams.sum(axis=0), self.ruled.start, rows, price)
-        used = np.r_[: self.ruled.start, self.ruled.start + places, -1]
-        self.rules, self.scale = self.rules.kept(places), self.scale[used[:-1]]
+        places = worthwhile(self.grams.sum(axis=0), self.chosen.start, rows, price)
+        used = np.r_[: self.chosen.start, self.chosen.start + places, -1]
+        self.sparse, self.scale = self.sparse.kept(places), self.scale[used[:-1]]
         self.grams = self.grams[:, used[:, None], used]
         return self
 
-    def share_of_waves(self) -> float:
-        """The mix of the fits with and without the waves that predicts the held-out rows best."""
+    def waves_predict_better(self) -> bool:
+        """On the held-out rows, by half a standard error."""
         trained, held = self.grams
-        plain = self.solve(False, trained)
-        step = self.solve(True, trained) - plain
-        gain, size = step @ (held[-1, :-1] - held[:-1, :-1] @ plain), step @ held[:-1, :-1] @ step
-        return float(np.clip(gain / size, 0, 1)) if size > 0 else 0.0
+        plain, waved = (np.append(self.solve(each, trained), -1.0) for each in (False, True))
+        step, rows = waved - plain, self.regression.weights[self.regression.held_out].sum()
+        losses = plain @ held @ plain, waved @ held @ waved
+        return bool(
+            losses[0] - losses[1] > np.sqrt(abs(step @ held @ step * losses[1] / max(rows, 1)))
+        )

@@ -15,9 +15,8 @@ from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
 from npivo.instrumental.groups import GROUPS, group_gradients, with_groups
+from npivo.instrumental.leftovers import covariate_bias, own_row_bias
 from npivo.instrumental.system import System
-
-KNOBS = {"unseen": 1.0, "curve": 1.0}
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,9 @@ def debias(
     whitened = model.regressors[f].T @ wanted.T
     representers = model.representer(whitened * system.count * system.worth)
     imbalance = wanted - representers.T @ system.gram[:, f] / system.count
-    bias = KNOBS["curve"] * imbalance[:, places] @ error @ imbalance[:, places].T
+    bias = imbalance[:, places] @ error @ imbalance[:, places].T
     groups = [prior for prior in system.priors if prior.name == GROUPS]
-    if unknown := [*(p.scaled(KNOBS["unseen"]) for p in system.unseen), *groups]:
+    if unknown := [*system.unseen, *groups]:
         blind = imbalance @ assemble(unknown, f.stop)
         bias += blind @ blind.T
 
@@ -93,6 +92,11 @@ def debias(
     slopes = system.select(np.concatenate([prior.columns for prior in lines]))
     surprises = model.unexplained(slopes @ (slopes.T @ likeliest))
     residual = linear.residual(residual)
+    # A fitted first stage can double that bias, so it also counts as error.
+    lost = own_row_bias(system, rows, (model, linear), representers, residual)
+    # Neighbours see only part of what the covariates add, so the same holds for that.
+    added = covariate_bias(system, representers)
+    shift, bias = shift + lost - added, bias + np.outer(lost, lost) + np.outer(added, added)
     return Debiasing(
         system,
         shift,

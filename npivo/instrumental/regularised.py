@@ -33,6 +33,11 @@ class RegularisedIV:
     def freedom(self) -> float:
         return float(len(self.root) - np.sum(self.root**2))
 
+    @property
+    def gain(self) -> Floats:
+        """From the instruments' products with a target to the regressors' coefficients."""
+        return self.root @ (self.root.T @ self.relevance.T)
+
     def residual(self, target: Floats) -> Floats:
         scores = self.relevance.T @ (self.instruments.T @ (self.gram @ target))
         return target - self.regressors @ (self.root @ (self.root.T @ scores))

@@ -20,7 +20,7 @@ from npivo.instrumental.regularised import RegularisedIV
 from npivo.rows.sums import LevelEffects
 
 # Averages and tests guard against an f this many times more variable than its prior.
-_UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 3.0
+_UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 2.0
 
 
 class Parts(NamedTuple):
@@ -33,6 +33,7 @@ class Parts(NamedTuple):
     plain: slice  # for each treatment, its linear first stage from other rows
     z: slice  # these and the next are for the diagnostics
     moderators: slice
+    neighbours: slice = slice(0, 0)  # if wanted, the mean residual of rows with like covariates
 
     @property
     def curve(self) -> slice:

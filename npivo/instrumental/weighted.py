@@ -8,6 +8,7 @@ from npivo.data.rows import Rows
 from npivo.fit import WEAK_F, Grouping
 from npivo.instrumental.debiasing import Debiasing
 from npivo.instrumental.groups import with_groups
+from npivo.instrumental.leftovers import covariate_bias
 from npivo.instrumental.system import System
 
 
@@ -49,14 +50,15 @@ def weighted_response(system: System, rows: Rows, grouping: Grouping) -> Debiasi
     relevance = instruments.T @ gram @ treatments
     representers = instruments @ np.linalg.pinv(relevance, rcond=1e-12).T
     estimates = representers.T @ gram @ outcome[:, 0]
+    added = covariate_bias(system, representers)
     first_stage = np.linalg.lstsq(instruments.T @ gram @ instruments, relevance, rcond=1e-12)[0]
     return Debiasing(
         system,
-        estimates,
+        estimates - added,
         representers,
         outcome[:, 0] - treatments @ estimates,
         treatments - instruments @ first_stage,
-        np.zeros((len(estimates),) * 2),
+        np.outer(added, added),
         covariates.freedom + system.absorbed_freedom + system.learnt_freedom + len(estimates),
         plain,
     )

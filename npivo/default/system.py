@@ -1,0 +1,66 @@
+"""The default estimator's moments, with the priors under which the instruments judge its curve."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npivo.data.schema import Schema
+from npivo.default import pilot
+from npivo.default.design import Design
+from npivo.default.instruments import build_instruments
+from npivo.default.layout import dose_columns
+from npivo.default.stage_two import Posterior
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.gp.block_priors import Prior
+from npivo.instrumental.curvature import with_doubted_curvature
+from npivo.instrumental.system import System
+
+# Averages guard against effects that vary this much, over the noise, though the rows may show no
+# sign of it: they cannot where the instruments move nobody.
+_UNSEEN_HETEROGENEITY = 2.0
+
+
+def build_system(schema: Schema, space: Workspace, design: Design, posterior: Posterior) -> System:
+    rows, coefficients = space.summer.rows, posterior.coefficients[design.parts.curve]
+    instruments = build_instruments(schema, space, design, coefficients)
+    (gram, effects), parts = space.summer.products(instruments), instruments.parts
+    used, residual = np.r_[parts.curve, -1], np.append(-coefficients, 1.0)
+    noise = max(float(residual @ gram[np.ix_(used, used)] @ residual) / rows.count, posterior.noise)
+    # However little y shows of the trend's waves, they must not be left to pass for instruments.
+    priors = tuple(
+        _at(prior, 1.0) if prior.name == pilot.TREND_WAVES else prior.scaled(posterior.noise)
+        for prior in posterior.curve_priors
+    )
+    slopes = [prior for prior in priors if prior.name == pilot.SLOPE]
+    variance = np.diagonal(gram)[parts.treatments].mean() / rows.count
+    unseen = _UNSEEN_HETEROGENEITY * noise / variance * parts.count / max(len(slopes), 1)
+    system = System(
+        schema,
+        instruments,
+        effects,
+        gram,
+        rows.count,
+        space.worth,
+        noise,
+        priors,
+        tuple(_at(prior, unseen) for prior in slopes),
+        np.append(0, 1 + dose_columns(schema)),
+        np.transpose([(a.jackknife.pairs, a.plain_jackknife.pairs) for a in design.locations]),
+        0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
+        sum(surface.freedom for surface in design.features.learnt[-1].surfaces),
+    )
+    starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
+    bases = {
+        start: waves
+        for start, waves in zip(starts[1:], design.features.waves, strict=False)
+        if waves.rank
+    }
+    curved = {
+        at: prior.columns[0] for at, prior in enumerate(priors) if prior.name == pilot.TREATMENT
+    }
+    return with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
+
+
+def _at(prior: Prior, amplitude: float) -> Prior:
+    return prior.scaled(amplitude / (prior.amplitude or 1.0))

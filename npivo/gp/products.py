@@ -1,0 +1,37 @@
+"""Products of two inputs. Among many inputs they are too many directions for learnt waves to find."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+
+LARGEST_FACTOR = 5.0  # standard deviations, beyond which a factor is held, so that none runs away
+_MOST_PRODUCTS = 40
+
+
+@dataclass(frozen=True)
+class Products:
+    pairs: Integers  # (products, 2)
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return np.asarray(inputs[:, self.pairs].clip(-LARGEST_FACTOR, LARGEST_FACTOR).prod(axis=2))
+
+
+NO_PRODUCTS = Products(np.empty((0, 2), np.int64))
+
+
+def screen_products(inputs: Floats, residuals: Floats, weights: Floats, price: float) -> Products:
+    """Those whose own chi-squared is over half the price: the others will explain some noise."""
+    inputs = inputs.clip(-LARGEST_FACTOR, LARGEST_FACTOR)
+    scores = (inputs.T * (weights * residuals)) @ inputs
+    spread = (inputs.T**2 * (weights * residuals**2)) @ inputs**2
+    statistics = np.triu(scores**2 / (spread + 1e-300))
+    best = np.argsort(-statistics, axis=None, kind="stable")[:_MOST_PRODUCTS]
+    best = best[statistics.flat[best] > price / 2]
+    return Products(np.column_stack(np.unravel_index(best, statistics.shape)))

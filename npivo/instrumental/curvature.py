@@ -1,0 +1,49 @@
+"""How much f may bend along a treatment, where the instruments cannot tell.
+
+No bound on that follows from E[e | Z, O] = 0. But a shape of f also shows in the plain regression of
+y on x and o, unless confounding happens to cancel it. So whatever that regression shows, at any
+frequency, may be f's or may not be, and a floor allows for what cancels.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.gp.block_priors import Prior
+from npivo.gp.splines import Waves
+from npivo.instrumental.system import System
+
+K = {"floor": 0.001, "share": 0.4, "trust": 0.7}
+_LOOKING = 0.1  # the variance of f's curvature under which the plain regression looks for it
+
+
+def with_doubted_curvature(system: System, waves: dict[int, Waves]) -> System:
+    """`waves` has the basis of each of the system's priors, by its place, that is for curvature."""
+
+    def priors(factors: dict[int, Floats]) -> list[Prior]:
+        return [
+            Prior(prior.name, prior.columns, factors[at]) if at in factors else prior
+            for at, prior in enumerate(system.priors)
+        ]
+
+    def widened(
+        factors: dict[int, Floats], under: dict[int, Floats], plain: bool
+    ) -> dict[int, Floats]:
+        found = system.model(priors(under), plain).residual(system.select([-1]))[:, 0]
+        seen = {at: np.diag(found[system.priors[at].columns]) for at in waves}
+        return {at: _either(factors[at], np.sqrt(K["share"]) * seen[at]) for at in waves}
+
+    rough = {at: basis.prior_factor("matern32", 1.0) for at, basis in waves.items()}
+    smooth = {at: basis.prior_factor("gaussian", 2.2) for at, basis in waves.items()}
+    factors = {at: np.sqrt(K["floor"]) * _either(rough[at], smooth[at]) for at in waves}
+    factors = widened(factors, {at: np.sqrt(_LOOKING) * rough[at] for at in waves}, plain=True)
+    # What cancels can still be large, and the instruments then show it.
+    return replace(system, priors=tuple(priors(widened(factors, factors, plain=False))))
+
+
+def _either(one: Floats, other: Floats) -> Floats:
+    """A square factor of the sum of two covariances."""
+    return np.transpose(np.linalg.qr(np.hstack([one, other]).T, mode="r"))

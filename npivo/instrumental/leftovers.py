@@ -1,0 +1,65 @@
+"""Two biases that a debiased average may still have."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.data.memory import MemoryRows
+from npivo.data.rows import Block, Rows
+from npivo.instrumental.regularised import RegularisedIV
+from npivo.instrumental.system import System
+
+_SAMPLE_ROWS = 10_000
+_CLEAR = 1.5  # standard errors
+
+
+def own_row_bias(
+    system: System,
+    rows: Rows,
+    models: tuple[RegularisedIV, RegularisedIV],
+    representers: Floats,
+    residual: Floats,
+) -> Floats:
+    """What is lost because each row's treatment helped to choose its own representer.
+
+    It is the mean of q e times the row's leverage on its own fitted value, in the first model less
+    that in the second. It matters where many slopes each have a weak first stage.
+    """
+    parts = system.parts
+    full, linear = (
+        model.regressors[parts.endogenous] @ model.gain @ model.instruments[parts.instruments].T
+        for model in models
+    )
+    sample = MemoryRows(rows.sample(_SAMPLE_ROWS, 0))
+    summand = partial(_leveraged, system, (full - linear) * system.worth, representers, residual)
+    return sample.sum(summand)[0] / sample.count
+
+
+def _leveraged(
+    system: System, hat: Floats, representers: Floats, residual: Floats, block: Block
+) -> tuple[Floats]:
+    columns, parts = system.columns(block), system.parts
+    leverage = np.einsum(
+        "ij,ij->i", columns[:, parts.endogenous] @ hat, columns[:, parts.instruments]
+    )
+    return ((block.weights**2 * leverage * (columns @ residual)) @ columns @ representers,)
+
+
+def covariate_bias(system: System, representers: Floats) -> Floats:
+    """What covariates still add, where both q and the residual have a mean given them.
+
+    A row's q and its neighbours' residuals share nothing else (Liu, Mukherjee and Robins 2020).
+    Their mean product is taken as far as it stands clear of its noise.
+    """
+    place, gram = system.parts.neighbours, system.gram / system.count
+    if place.start == place.stop:
+        return np.zeros(representers.shape[1])
+    # Only the instruments' part of q should have no such mean.
+    representers = system.covariates_model().residual(representers)
+    products = gram[place.start] @ representers
+    squares = np.sum(representers * (gram @ representers), axis=0) * gram[place.start, place.start]
+    noise = 2 * squares / (system.count * system.worth)
+    return np.asarray(products * (1 - _CLEAR**2 * noise / (products**2 + 1e-300)).clip(0))
