@@ -17,22 +17,24 @@ from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, whiten
 from npivo.rows.sums import LevelEffects
 
-_STRETCHES, _FOLDS = 20, 4
+_STRETCH, _FOLDS = 0.4, 4  # the first in standard deviations of the pull
+_FEWEST_VALUES = 8
+_CONFIRMED_SHARE = 0.25
 
 
-def held_out_losses(
-    space: Workspace, columns: IndexColumns, effects: LevelEffects, rivals: list[list[Prior]]
-) -> list[float] | None:
-    """The squared error under each list of priors, with stretches of the pull left out in turn.
-
-    None means that the instruments have too few values for that.
-    """
+def is_confirmed(
+    space: Workspace,
+    columns: IndexColumns,
+    effects: LevelEffects,
+    curved: list[Prior],
+    linear: list[Prior],
+) -> bool:
+    """Whether `curved` keeps some of its gain over `linear` when stretches are left out in turn."""
     place = space.layout.index[columns.column]
     pulls = np.unique(columns.points(space.sample)[:, place].round(9))
-    if len(pulls) < _STRETCHES:
-        return None
-    ends = np.arange(1, _STRETCHES) * len(pulls) // _STRETCHES
-    edges = (pulls[ends - 1] + pulls[ends]) / 2
+    if len(pulls) < _FEWEST_VALUES:
+        return True
+    edges = _edges(pulls)
 
     def by_fold(block: Block) -> Floats:
         values = effects.remove(block, columns(block)) * np.sqrt(block.weights)[:, None]
@@ -41,13 +43,24 @@ def held_out_losses(
 
     grams = space.summed(by_fold) * space.worth
 
-    def loss(priors: list[Prior]) -> float:
-        whitened, total = [whiten(gram, priors) for gram in grams], 0.0
-        for held in whitened:
-            trained = sum(whitened) - held
-            factor = posterior_factor(trained[:-1, :-1])
-            residual = np.append(factor @ (trained[-1, :-1] @ factor), -1.0)
-            total += residual @ held @ residual
-        return total
+    def losses(priors: list[Prior]) -> Floats:
+        folds = [whiten(gram, priors) for gram in grams]
+        whole = np.sum(folds, axis=0)
+        return np.array([_loss(whole, whole), sum(_loss(whole - held, held) for held in folds)])
 
-    return [loss(priors) for priors in rivals]
+    seen, unseen = losses(linear) - losses(curved)
+    return bool(unseen > _CONFIRMED_SHARE * seen)
+
+
+def _edges(values: Floats) -> Floats:
+    """The widest gap of each stretch, so that a clump of values stays whole."""
+    middles, gaps = (values[1:] + values[:-1]) / 2, np.diff(values)
+    stretch = np.rint(middles / _STRETCH)
+    order = np.lexsort([gaps.round(8), stretch])
+    return middles[order[np.diff(stretch[order], append=np.inf) > 0]]
+
+
+def _loss(trained: Floats, held: Floats) -> float:
+    factor = posterior_factor(trained[:-1, :-1])
+    residual = np.append(factor @ (trained[-1, :-1] @ factor), -1.0)
+    return float(residual @ held @ residual)

@@ -10,7 +10,7 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.rows import Block
-from npivo.default.confirmation import held_out_losses
+from npivo.default.confirmation import is_confirmed
 from npivo.default.jackknife import Jackknife, jackknife_of
 from npivo.default.layout import controls
 from npivo.default.learning import COVARIATES, beyond_kernels, curved_mean, find_hints, smooth_terms
@@ -199,9 +199,8 @@ def _confirmed(space: Workspace, regression: _Regression) -> _Regression:
         return regression
     spans = compress(columns.spans(space.control_width)[3:], np.logical_not(linear))
     starts = {span.start for span in spans}
-    rivals = [regression.priors, [p for p in regression.priors if p.columns[0] not in starts]]
-    losses = held_out_losses(space, columns, regression.effects, rivals)
-    if losses is None or losses[0] < losses[1]:
+    others = [prior for prior in regression.priors if prior.columns[0] not in starts]
+    if is_confirmed(space, columns, regression.effects, regression.priors, others):
         return regression
     return _regress(space, replace(columns, terms=tuple(compress(columns.terms, linear))))
 

@@ -15,7 +15,7 @@ from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
 from npivo.instrumental.groups import GROUPS, group_gradients, with_groups
-from npivo.instrumental.leftovers import covariate_bias, own_row_bias
+from npivo.instrumental.leftovers import UNSEEN_BIAS, covariate_bias, own_row_bias
 from npivo.instrumental.system import System
 
 
@@ -94,9 +94,8 @@ def debias(
     residual = linear.residual(residual)
     # A fitted first stage can double that bias, so it also counts as error.
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
-    # Neighbours see only part of what the covariates add, so the same holds for that.
     added = covariate_bias(system, representers)
-    shift, bias = shift + lost - added, bias + np.outer(lost, lost) + np.outer(added, added)
+    shift, bias = shift + lost - added, bias + np.outer(lost, lost) + UNSEEN_BIAS**2 * np.outer(added, added)
     return Debiasing(
         system,
         shift,

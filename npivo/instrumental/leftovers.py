@@ -13,6 +13,7 @@ from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
 
 _SAMPLE_ROWS = 10_000
+UNSEEN_BIAS = 2.0  # neighbours miss finer shapes, so this many times what they see counts as error
 _CLEAR = 1.5  # standard errors
 
 

@@ -8,7 +8,7 @@ from npivo.data.rows import Rows
 from npivo.fit import WEAK_F, Grouping
 from npivo.instrumental.debiasing import Debiasing
 from npivo.instrumental.groups import with_groups
-from npivo.instrumental.leftovers import covariate_bias
+from npivo.instrumental.leftovers import UNSEEN_BIAS, covariate_bias
 from npivo.instrumental.system import System
 
 
@@ -58,7 +58,7 @@ def weighted_response(system: System, rows: Rows, grouping: Grouping) -> Debiasi
         representers,
         outcome[:, 0] - treatments @ estimates,
         treatments - instruments @ first_stage,
-        np.outer(added, added),
+        UNSEEN_BIAS**2 * np.outer(added, added),
         covariates.freedom + system.absorbed_freedom + system.learnt_freedom + len(estimates),
         plain,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
 
-_CELL_ROWS, _FEWEST_SAMPLED = 16, 4
+_CELL_ROWS, _FEWEST_SAMPLED = 8, 4
 
 
 @dataclass(frozen=True)
