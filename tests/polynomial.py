@@ -6,13 +6,15 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
+from npivo.data.memory import MemoryRows
+from npivo.diagnostics.identification import identify
 from npivo.diagnostics.records import Diagnostics, HypothesisTest
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.models.base import IVModel, ProximalModel
 from npivo.results import Results
 
 NO_TEST = HypothesisTest("Linearity", "f is linear", reason="the polynomial fit has no tests")
-NO_DIAGNOSTICS = Diagnostics((), NO_TEST, NO_TEST, NO_TEST, NO_TEST, None, None, None, ())
+NO_DIAGNOSTICS = Diagnostics((), NO_TEST, NO_TEST, NO_TEST, NO_TEST, None, None, ())
 
 
 def monomials(variables, degree):
@@ -69,10 +71,6 @@ class PolynomialFit:
     lengthscales: tuple = ()
     notes: tuple = ()
 
-    @property
-    def degrees_of_freedom(self):
-        return float(len(self.gain))
-
     def influence(self, block):
         residuals = block.y - self.curve.features(block) @ self.curve.coefficients
         return (expand(block, self.instruments) * residuals[:, None]) @ self.gain.T
@@ -80,8 +78,17 @@ class PolynomialFit:
     def covariance(self, rows):
         return rows.score_moments(self.influence)[1] / rows.count**2
 
-    def correction(self, gradients):
-        return PolynomialCorrection(self, gradients, np.zeros((len(gradients),) * 2))
+    def correction(self, rows, gradients, grouping):
+        gradients = gradients.reshape(-1, len(self.gain))
+        nothing = np.zeros((2 * len(gradients),) * 2)
+        return PolynomialCorrection(self, gradients, nothing, len(self.gain))
+
+    def weighted_response(self, rows, grouping):
+        """A stand-in with no meaning: each treatment column's linear coefficient."""
+        linear = [term for term in self.curve.terms if len(term) == 1 and term[0][0] == "x"]
+        gradients = np.array([[term == each for each in self.curve.terms] for term in linear], float)
+        found = self.correction(rows, gradients, grouping)
+        return replace(found, shift=gradients @ self.curve.coefficients)
 
 
 @dataclass(frozen=True)
@@ -89,10 +96,12 @@ class PolynomialCorrection:
     fit: PolynomialFit
     gradients: np.ndarray
     covariance: np.ndarray
-    mean = None
+    freedom: float
+    shift: float = 0.0
 
     def scores(self, block):
-        return self.fit.influence(block) @ self.gradients.T
+        own = self.fit.influence(block) @ self.gradients.T + self.shift
+        return np.hstack([own, 0 * own])
 
 
 def fit_polynomial(
@@ -129,7 +138,9 @@ def fit_polynomial(
     gain = np.linalg.solve(projected @ zx, projected)
     curve = PolynomialCurve(terms, gain @ zy, far_variance)
     fit = PolynomialFit(curve, instruments, gain, lengthscales)
-    results = Results(Analysis(dataset, rows, fit, curve, Recipe("Polynomial", {}), outcome_rows))
+    outcomes = outcome_rows and MemoryRows(rows.block.take(np.arange(outcome_rows) % rows.count))
+    recipe, identification = Recipe("Polynomial", {}, outcomes), identify(schema, rows)
+    results = Results(Analysis(dataset, rows, fit, curve, recipe, identification))
     if outcome_rows is None:
         results._analysis.known["diagnostics"] = replace(NO_DIAGNOSTICS, **diagnostics)
     return results

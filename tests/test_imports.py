@@ -13,6 +13,7 @@ LAYERS = [
     {"_compiled"},
     {"data", "kernels"},
     {"gp", "rows", "fit", "curve"},
+    {"instrumental"},
     {"default", "published"},
     {"inference", "diagnostics"},
     {"report", "storage", "estimators"},

@@ -66,10 +66,12 @@ class Samples:
         return sample
 
 
-def draw_sample(rows: Partitioned, size: int, seed: int) -> Block:
-    """See `Rows.sample`."""
+def draw_sample(rows: Partitioned, size: int, seed: int, *, by_position: bool = False) -> Block:
+    """See `Rows.sample`. `by_position` lets the columns' order count, as in version 1 of saved fits."""
     rate = min(size / rows.count, 1.0)
     marks = [np.sum(role, axis=0) for role in zip(*rows.map_partitions(_mark), strict=True)]
+    if by_position:
+        marks = [role * [1, 0, 0] for role in marks]
     hasher = _Hasher.suited_to(marks, rows.count, size, seed)
     if rate == 1:
         return hasher.in_order(concatenate(rows.map_partitions(replace)))
@@ -85,7 +87,7 @@ def draw_sample(rows: Partitioned, size: int, seed: int) -> Block:
         np.ceil(counts * rates - luck),
     )
     if not quotas.any():
-        return draw_sample(rows, 2 * size + 1, seed)
+        return draw_sample(rows, 2 * size + 1, seed, by_position=by_position)
     fill = partial(hasher.fill_quotas, cells[quotas > 0], quotas[quotas > 0])
     offered = concatenate(scan(fill))
     chosen = hasher.in_order(fill(offered, hasher.keys(offered)))
@@ -105,10 +107,14 @@ class _Hasher:
     @classmethod
     def suited_to(cls, marks_by_role: list[Floats], count: int, size: int, seed: int) -> _Hasher:
         """Columns are known by their contents, so that their labels and order do not matter."""
-        ones, sizes, products = np.vstack([*marks_by_role, [[np.nan, np.inf, 0]] * 2]).T
+        ones, sizes, products = np.vstack([*marks_by_role, [[np.nan, 1e300, 0]] * 2]).T
         rarer = np.minimum(ones, count - ones)
         odd = np.random.default_rng(seed).integers(2**63, size=len(ones) + 1) | 1
-        ranks = np.argsort(np.lexsort([np.abs(products), np.where(rarer > 0, 0, sizes), rarer]))
+        ranks = np.argsort(
+            np.lexsort(
+                [np.abs(np.nan_to_num(products)), np.nan_to_num(sizes) * np.isnan(rarer), rarer]
+            )
+        )
         boosts = _boosts(rarer[: sum(map(len, marks_by_role[:3]))] * size / count, size)
         return cls(int(odd[-1]), odd[ranks], ones > count / 2, boosts)
 

@@ -41,7 +41,7 @@ def is_confirmed(
         fold = np.searchsorted(edges, columns.points(block)[:, place]) % _FOLDS
         return np.array([own.T @ own for own in (values[fold == k] for k in range(_FOLDS))])
 
-    grams = space.summed(by_fold) * space.worth
+    grams = space.summed(by_fold) * space.large_worth
 
     def losses(priors: list[Prior]) -> Floats:
         folds = [whiten(gram, priors) for gram in grams]

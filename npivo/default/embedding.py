@@ -17,7 +17,7 @@ from npivo.default.features import Modes, principal_modes
 from npivo.default.layout import Layout
 from npivo.default.location import Location, locate, set_deviations
 from npivo.default.warp import towards_normal
-from npivo.default.workspace import Workspace
+from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import inverse_factor
 from npivo.gp.splines import Waves, fit_waves
 from npivo.gp.terms import landmark_luck, unplaced_bumps
@@ -102,7 +102,7 @@ def _regressors(space: Workspace, points: Floats, scales: Floats) -> Embedding:
     rank = 2 if len(layout.x) == 1 and not len(layout.curved) else 30 + 20 * len(layout.curved[1:3])
     if len(layout.x) == 1 and np.ptp(scales) == 0:
         rank = 2  # the waves already span the functions of one index
-    bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), space.seed))
+    bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), SEED))
     return Embedding(layout, centers, units, waves, principal_modes(bumps, summaries), np.empty(0))
 
 
@@ -115,7 +115,7 @@ def _location_scale_mean(
     outputs: Outputs,
 ) -> Floats:
     """Coefficients that hold if x = index + spread * noise, with noise independent of z and o."""
-    layout, rng = space.layout, np.random.default_rng(space.seed)
+    layout, rng = space.layout, np.random.default_rng(SEED)
     noise = np.column_stack(
         [towards_normal(points[:, column], space.weights) for column in layout.standardised]
     )

@@ -15,7 +15,7 @@ from npivo.data.rows import Block
 from npivo.default import pilot
 from npivo.default.layout import Layout, controls
 from npivo.default.trend import Trend
-from npivo.default.workspace import Workspace
+from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
@@ -177,7 +177,7 @@ def build_features(
     for term in (term for term in terms if term.name == pilot.INTERACTION):
         along_x = term.bumps.restricted(np.isin(term.bumps.columns, layout.x))
         tolerance = 0.1 / (term.amplitude * space.resolving_rows)
-        luck = landmark_luck(len(points), space.seed)
+        luck = landmark_luck(len(points), SEED)
         modes = principal_modes(
             along_x.relocated(points, _MOST_FACTORS, tolerance, luck), points, True
         )

@@ -17,7 +17,7 @@ from npivo.default.learning import COVARIATES, beyond_kernels, curved_mean, find
 from npivo.default.location import IndexColumns, Location
 from npivo.default.unit_effects import without_own_treatments
 from npivo.default.warp import Warp, normal_scores, warp_gain
-from npivo.default.workspace import Workspace
+from npivo.default.workspace import SEED, Workspace
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten, whitened_spans
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.fitted import Fitted
@@ -77,14 +77,14 @@ def _tune_columns(space: Workspace, column: int) -> tuple[IndexColumns, bool]:
     terms += smooth_terms(space, _INSTRUMENTS, layout.z, hints, 0.5)
     if len(layout.o):
         terms.append(space.term(_INSTRUMENTS, exogenous, 1.0, np.minimum(2 * hints, joint_hints)))
-    tuned = tune(problem, terms, space.seed)
+    tuned = tune(problem, terms, SEED)
     warp = _choose_warp(problem, tuned) if layout.continuous[column] else None
     if warp:
         rival = replace(problem, target=warp(problem.target))
         idle = [
             term for term in tuned.idle if all(term.owners is not t.owners for t in tuned.terms)
         ]
-        tuned = tune(rival, [*tuned.terms, *idle], space.seed, thorough=False)
+        tuned = tune(rival, [*tuned.terms, *idle], SEED, thorough=False)
     chosen = space.for_all_rows(tuned.narrowed + tuned.idle, points)
     chosen += space.level_terms(_INSTRUMENTS, int(layout.index[column]))
     standardised = np.append(-center, slopes) / scale
@@ -250,9 +250,7 @@ def _with_spread(space: Workspace, location: Location) -> Location:
         space.term("spread", layout.index[[column]], 0.15),
         space.term("spread", np.concatenate([layout.o, layout.z]), 0.35),
     ]
-    tuned = tune(
-        problem, [replace(term, amplitude=0.1) for term in terms], space.seed, thorough=False
-    )
+    tuned = tune(problem, [replace(term, amplitude=0.1) for term in terms], SEED, thorough=False)
     return replace(
         location,
         spread=Fitted(tuned.terms, tuned.coefficients),

@@ -18,7 +18,7 @@ from npivo.default.features import Modes, principal_modes
 from npivo.default.layout import controls, effect_columns
 from npivo.default.location import placed
 from npivo.default.neighbours import NeighbourResiduals, neighbour_residuals
-from npivo.default.workspace import Workspace
+from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.terms import landmark_luck, unplaced_bumps
@@ -185,7 +185,7 @@ def build_instruments(
 
     resting = resting_of(space.sample)
     bumps = unplaced_bumps(np.arange(resting.shape[1]), _CENTRING_LENGTHSCALE)
-    luck = landmark_luck(len(resting), space.seed)
+    luck = landmark_luck(len(resting), SEED)
     bumps = bumps.relocated(resting, _CENTRING_RANK, 1e-4, luck)
     instruments = replace(instruments, modes=principal_modes(bumps, resting))
     given = np.vstack(space.by_block(lambda block: instruments.given(resting_of(block))))

@@ -11,7 +11,7 @@ import numpy as np
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block
 from npivo.default.layout import Layout, controls
-from npivo.default.workspace import Workspace
+from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.fitted import Fitted
@@ -62,7 +62,7 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
     problem = space.problem(points, flat, values[:, -1])
     hints = find_hints(space, problem, columns, points[:, :0])[0]
     terms = smooth_terms(space, COVARIATES, columns, hints, 0.7)
-    tuned = tune(problem, terms, space.seed, thorough=False)
+    tuned = tune(problem, terms, SEED, thorough=False)
     # A needless control costs little, and one that comes and goes would move the estimates.
     return learn(space, target, tuned.terms or space.for_all_rows(tuned.idle, points), hidden)
 
@@ -98,14 +98,14 @@ def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int
         values -= effects.combined(np.append(-_solve(space, gram), 1.0)[:, None])(sample)[:, 0]
     place = np.arange(len(sample))
     held_out = place >= len(sample) * (1 - 1 / _HELD_OUT)
-    if sample.cluster is not None:
+    if sample.cluster is not None and space.alike_in_clusters:
         held_out = sample.cluster % _HELD_OUT == 0
     regression = Regression(
         layout.points(sample),
         lambda rows: columns(sample.take(rows))[:, :-1],
         space.control_width + target(sample.take(slice(1))).shape[1] - 1,
         values,
-        sample.weights * space.covariate_worth,
+        sample.weights * space.large_worth,
         held_out,
     )
     coefficients, surface = learn_surface(regression, layout.plain_covariates)
@@ -126,7 +126,7 @@ def _flat(block: Block, values: Floats, hidden: int) -> Floats:
 
 
 def _solve(space: Workspace, gram: Floats) -> Floats:
-    return solve_ridge(gram * space.covariate_worth, space.effective_rows).coefficients
+    return solve_ridge(gram * space.worth, space.effective_rows).coefficients
 
 
 @dataclass(frozen=True)

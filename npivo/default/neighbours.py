@@ -70,7 +70,7 @@ def _clumped(space: Workspace, cells: Cells, values: partial[Floats]) -> bool:
     sample = space.large_sample
     own = np.concatenate(space.by_block(values))
     marked = MemoryRows(replace(sample, y=own))
-    others = Neighbours.of(marked, cells, lambda block: block.y)(sample, own, space.copies)
+    others = Neighbours.of(marked, cells, lambda block: block.y)(sample, own, 1.0)
     products = sample.weights * own * others
     # Each pair of rows is counted twice.
     return bool(products.sum() > _SUSPECT_T * np.sqrt(2) * np.linalg.norm(products))

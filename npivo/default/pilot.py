@@ -15,7 +15,7 @@ from npivo.data.rows import Block
 from npivo.default.layout import Layout, controls
 from npivo.default.learning import COVARIATES, beyond_kernels, find_hints, smooth_terms
 from npivo.default.location import Location, locate
-from npivo.default.workspace import Workspace
+from npivo.default.workspace import SEED, Workspace
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
 from npivo.gp.terms import Term, shortest_lengthscales
@@ -59,7 +59,7 @@ def tune_pilot(space: Workspace, points: Floats, learnt: tuple[Fitted, ...]) -> 
         terms.append(
             space.term(VARYING_CONTROL, given, 0.4 * split, None, int(layout.deviation[a]))
         )
-    return tune(problem, terms, space.seed, essential=x)
+    return tune(problem, terms, SEED, essential=x)
 
 
 def _flat(layout: Layout, learnt: tuple[Fitted, ...], points: Floats) -> Floats:

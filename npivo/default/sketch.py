@@ -24,7 +24,7 @@ def sketch_size(rows: Rows) -> int:
 
 
 def sketched_products(
-    summer: Summer, columns: Columns, choose_anchors: Callable[[Floats], Floats], seed: int
+    summer: Summer, columns: Columns, choose_anchors: Callable[[Floats], Floats]
 ) -> Floats | None:
     """The columns' products: exact with some anchors, and from a sample in what those leave.
 
@@ -35,7 +35,7 @@ def sketched_products(
     rows = summer.rows
     if rows.count < _FEWEST_ROWS or summer.levels:
         return None
-    sample = MemoryRows(rows.sample(sketch_size(rows), seed))
+    sample = MemoryRows(rows.sample(sketch_size(rows), 0))
     rough = products_of(sample, columns) * rows.count / sample.count
     anchors = choose_anchors(rough)
     sizes, directions = np.linalg.eigh(anchors.T @ rough @ anchors)

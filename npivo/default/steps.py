@@ -32,7 +32,7 @@ from npivo.instrumental.curve_errors import confront
 
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
-    "the data call for. Compare it with a fit from another seed."
+    "the data call for. Compare it with a fit at another rank."
 )
 
 
@@ -42,7 +42,7 @@ def fit_default(
     """Without `trust`, only what the instruments see decides how f varies with the treatment."""
     with single_threaded_blas():
         begin_stage("tuning", 0.03)
-        space = prepare(schema, rows, seed, rank)
+        space = prepare(schema, rows, rank)
         layout = space.layout
         begin_stage("first stage", 0.15)
         locations, settled = zip(*(fit_location(space, x) for x in layout.x), strict=True)
@@ -52,7 +52,7 @@ def fit_default(
         points = locate(layout, locations, space.sample)[0]
         tuned = pilot.tune_pilot(space, points, learnt)
         learnt += (pilot.outcome_surface(space, locations, learnt, tuned),)
-        terms = space.for_all_rows(pilot.separated_terms(layout, tuned), points)
+        terms = space.for_all_rows(pilot.separated_terms(layout, tuned), points, seed)
         terms += tuple(term for x in layout.x for term in space.level_terms(pilot.SLOPE, int(x)))
 
         begin_stage("first stage", 0.35)
@@ -63,7 +63,7 @@ def fit_default(
         design = Design(features, locations, embedding, controls, varying)
         begin_stage("second stage", 0.7, 1.0)
         anchors = partial(essential_variables, design, terms, space, tuned.noise, trust)
-        gram = sketched_products(space.summer, design, anchors, seed)
+        gram = sketched_products(space.summer, design, anchors)
         gram = space.summer.products(design)[0] if gram is None else gram
         posterior = solve_stage_two(
             design, terms, gram * space.worth, space.effective_rows, tuned.noise, trust

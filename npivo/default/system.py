@@ -49,6 +49,7 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         np.transpose([(a.jackknife.pairs, a.plain_jackknife.pairs) for a in design.locations]),
         0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
         sum(surface.freedom for surface in design.features.learnt[-1].surfaces),
+        space.design_effect,
     )
     starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
     bases = {

@@ -18,9 +18,15 @@ from npivo.gp.likelihood import Problem
 from npivo.gp.terms import Bumps, Term, landmark_luck, unplaced_bumps
 from npivo.gp.tuning import typical_lengthscale
 from npivo.rows.sums import Summer
-from npivo.rows.worth import design_effects, mean_copies, observed, weighting_effect
+from npivo.rows.worth import design_effects, mean_copies, observed, weighting_effect, without_copies
 
+# Tuning makes discrete choices, which no arbitrary number should tip. So its draws are fixed, and the
+# user's seed places only the final landmarks of f.
+SEED = 0
 _LARGEST_SAMPLE, _LEARNING_ROWS = 12_000, 200
+# Tuning allows for dependence only where the covariates show a design effect beyond this. Elsewhere
+# it is the same under every `cov_type`.
+_NEGLIGIBLE_DEPENDENCE = 0.5
 _APART, _FAINT = 0.2, 0.02  # a lengthscale at which levels share nothing; a starting amplitude
 _USUAL_RANK = 60  # of the largest terms, which a `rank` that the user gives replaces
 
@@ -33,10 +39,11 @@ class Workspace:
     large_sample: Block  # for what the covariates do beyond the kernels
     worth: float  # of a row, as a share of an independent one: a likelihood's weight
     sample_worth: float
-    covariate_worth: float  # the same for a function of the covariates alone
+    large_worth: float
+    alike_in_clusters: bool  # the covariates are, so that a function of them could learn clusters
+    design_effect: float  # of the instruments' moments, beyond what `worth` allows for
     copies: float  # of the typical row, itself included
     level_means: Floats  # on the sample: the absorbed factors' effects on x, z, the controls and y
-    seed: int
     rank_scale: float
 
     @property
@@ -105,9 +112,11 @@ class Workspace:
         """Its sum over the blocks of the large sample."""
         return MemoryRows(self.large_sample).sum(lambda block: (function(block),))[0]
 
-    def for_all_rows(self, terms: tuple[Term, ...], points: Floats) -> tuple[Term, ...]:
+    def for_all_rows(
+        self, terms: tuple[Term, ...], points: Floats, seed: int = SEED
+    ) -> tuple[Term, ...]:
         """The terms with as many landmarks as the whole sample supports."""
-        luck = landmark_luck(len(points), self.seed)
+        luck = landmark_luck(len(points), seed)
         growth = min(max(self.effective_rows / 1000, 1.0) ** 0.05, 1.5)
         # Rank matters most where the signal dwarfs the noise.
         boosts = np.clip((np.array([term.amplitude for term in terms]) / 30) ** 0.2, 1.0, 1.4)
@@ -117,30 +126,38 @@ class Workspace:
         )
 
 
-def prepare(schema: Schema, rows: Rows, seed: int, rank: int | None) -> Workspace:
+def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
     summer = Summer(schema, rows)
     size = round(max(2000, 20 * rows.count**0.4))
-    sample = rows.sample(size, seed)
+    sample = rows.sample(size, SEED)
     # An error in a function of the covariates must fall faster than 1 / sqrt(rows) does.
-    large = rows.sample(round(_LEARNING_ROWS * np.sqrt(rows.count)), 0)
+    large = rows.sample(round(_LEARNING_ROWS * np.sqrt(rows.count)), SEED)
     effects = summer.products(observed)[1] if summer.levels else None
     by_column, copies = design_effects(rows, sample, effects), mean_copies(large)
-    inflation = max(by_column.mean(axis=1).max(), 1.0)
-    covariates = by_column[:, sample.z.shape[1] + 1 :][:, : sample.o.shape[1]]
-    of_covariates = covariates.mean(axis=1).max() if covariates.size else 1.0
-    if inflation > 1.5 and len(sample) < rows.count:
-        sample = rows.sample(min(round(size * inflation), _LARGEST_SAMPLE), seed)
-    weighting = weighting_effect(rows)
+    instruments, _, covariates, _ = (
+        float(each.mean(axis=1).max()) / copies if each.size else 1.0
+        for each in np.split(
+            by_column, np.cumsum([schema.width("z"), 1, schema.width("o")]), axis=1
+        )
+    )
+    dependence = max(covariates - _NEGLIGIBLE_DEPENDENCE, 1.0)
+    if dependence > 1 and len(sample) < rows.count:
+        sample = rows.sample(min(round(size * dependence), _LARGEST_SAMPLE), SEED)
+    worth = 1 / (weighting_effect(rows) * copies * dependence)
+    large_rows = len(large) * worth
+    if copies > 1:
+        sample, large = without_copies(sample), without_copies(large)
     return Workspace(
         make_layout(schema, sample),
         summer,
         sample,
         large,
-        1 / weighting / max(inflation, copies),
-        float(1 / np.mean(sample.weights**2) / max(inflation, mean_copies(sample))),
-        1 / weighting / max(of_covariates, copies),
+        worth,
+        float(1 / (np.mean(sample.weights**2) * dependence)),
+        large_rows / len(large),
+        dependence > 1,
+        max(instruments / dependence, 1.0),
         copies,
         effects(sample) if effects else np.empty((len(sample), 0)),
-        seed,
         1.0 if rank is None else rank / _USUAL_RANK,
     )

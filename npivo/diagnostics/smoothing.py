@@ -166,7 +166,9 @@ def measure_smoothing(
     summer = Summer(schema, rows)
     sample = rows.sample(_SAMPLE_ROWS, 0)
     within = max(rows.count - summer.levels, 1)
-    independent = min(within * fit.system.worth, _independent_instruments(summer))
+    independent = min(
+        within * fit.system.effective_rows / rows.count, _independent_instruments(summer)
+    )
     with single_threaded_blas():
         columns, extents = _plan(summer, sample, fit, independent, treatment, covariate)
         gram, effects = summer.products(columns)
@@ -195,7 +197,9 @@ def measure_smoothing(
     split = total * (_PROBES + 1)
     squares, errors = projections[0].corrected(covariance[:split, :split])
     beyond = Spectrum(extents[0], *projections[1].corrected(covariance[split:, split:]))
-    strong = _leading(beyond.clear & (within * fit.system.worth * beyond.squares > WEAK_F))
+    strong = _leading(
+        beyond.clear & (within * fit.system.effective_rows / rows.count * beyond.squares > WEAK_F)
+    )
     return Spectra(
         Spectrum(extents[0], squares[:count], errors[:count]),
         beyond,

@@ -71,7 +71,7 @@ def first_stages(system: System, left: Partialled) -> list[Relevance]:
 def may_be_weak(system: System) -> bool:
     """A check that needs no pass over the rows."""
     stages = first_stages(system, partial_out_covariates(system))
-    return any(stage.classical_f(system.count * system.worth) < _DOUBTFUL_F for stage in stages)
+    return any(stage.classical_f(system.effective_rows) < _DOUBTFUL_F for stage in stages)
 
 
 def strength(
@@ -106,7 +106,7 @@ def _directions(fit: TunedFit, column: int) -> int:
     found = 0
     for q, function in zip(instruments.T, real.T, strict=True):
         share = max(q @ gram @ function, 0) ** 2 / (q @ gram @ q * (function @ gram @ function))
-        if system.count * system.worth * share < WEAK_F * (1 - share):
+        if system.effective_rows * share < WEAK_F * (1 - share):
             break
         found += 1
     return max(found, 1)

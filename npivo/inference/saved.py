@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from npivo.arrays import Floats
 from npivo.curve.stored import StoredCurve
 from npivo.data.caller import warn
 from npivo.data.dataset import Dataset
-from npivo.data.rows import Rows
+from npivo.data.memory import MemoryRows
+from npivo.data.rows import Block, Rows
+from npivo.data.sampling import draw_sample
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.fit import Fit
 from npivo.inference.analysis import Analysis, Recipe
+from npivo.inference.averages import SAMPLE_ROWS
 
 Refit = Callable[[Recipe, Dataset, Rows], Analysis]
 
@@ -66,6 +70,14 @@ class SavedAnalysis(Analysis):
         if self.tables.covariance is not None:
             return self.curve, self.tables.covariance
         return self.once("judged", lambda: self.curve.judged_by(*self.live.curve_with_covariance))
+
+    @property
+    def sample(self) -> Block:
+        if not self.advice or not self.dataset.has_rows:
+            return super().sample
+        # A version 1 file lacks the default doses and a part of their errors, which came from here.
+        held = MemoryRows(self.dataset.partitions.gather(attrgetter("block"))[0])
+        return self.once("sample", lambda: draw_sample(held, SAMPLE_ROWS, 0, by_position=True))
 
     @property
     def lengthscales(self) -> dict[str, float]:

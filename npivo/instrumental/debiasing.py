@@ -49,7 +49,7 @@ class Debiasing:
         gains /= np.diagonal(system.gram)[own, None].clip(1e-300)
         errors = np.column_stack([*[self.residual] * count, self.surprises])
         shared = np.tile(gains, 2) * (system.gram[parts.deviations] @ errors)
-        shared /= system.worth * system.count**2
+        shared /= system.effective_rows * system.count
         covariance = (shared.T * system.pairs[int(self.plain)]) @ shared
         covariance[:count, :count] += self.bias
         return np.asarray(covariance)
@@ -95,7 +95,10 @@ def debias(
     # A fitted first stage can double that bias, so it also counts as error.
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
     added = covariate_bias(system, representers)
-    shift, bias = shift + lost - added, bias + np.outer(lost, lost) + UNSEEN_BIAS**2 * np.outer(added, added)
+    shift, bias = (
+        shift + lost - added,
+        bias + np.outer(lost, lost) + UNSEEN_BIAS**2 * np.outer(added, added),
+    )
     return Debiasing(
         system,
         shift,

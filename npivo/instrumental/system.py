@@ -76,6 +76,12 @@ class System:
     pairs: Floats  # (2, treatments): the squared hat matrices of `shifts` and `plain`, summed
     absorbed_freedom: int
     learnt_freedom: float  # spent on learning the exogenous columns from the outcome
+    design_effect: float = 1.0  # of the instruments' moments, beyond what `worth` allows for
+
+    @property
+    def effective_rows(self) -> float:
+        """The independent rows that the instruments' moments are worth."""
+        return self.count * self.worth / self.design_effect
 
     @property
     def parts(self) -> Parts:

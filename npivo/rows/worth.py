@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,6 +41,14 @@ def mean_copies(block: Block) -> float:
     sides = [_row_codes(side) for side in (given, np.column_stack([block.x, block.y]))]
     whole, *partial_pairs = map(_pairs, (_row_codes(np.column_stack(sides)), *sides))
     return 1 + whole / len(block) if whole >= _NEARLY_ALL * min(partial_pairs) else 1.0
+
+
+def without_copies(block: Block) -> Block:
+    """One row for each set of copies, with their weight; the weights keep a mean of 1."""
+    codes = _row_codes(np.hstack([observed(block), block.absorbed]))
+    weights = np.bincount(codes, block.weights)
+    merged = block.take(np.unique(codes, return_index=True)[1])
+    return replace(merged, weights=weights / weights.mean())
 
 
 def _row_codes(values: Floats) -> np.ndarray:

@@ -36,17 +36,9 @@ def test_errors_along_the_curve_agree(fits):
 def test_the_average_effect_and_its_error_agree(fits):
     sketched, whole, _ = fits
     assert abs(sketched.params - whole.params).item() < 0.2 * whole.bse.item()
-    # A variance from the sketch is within 5%, as one standard deviation.
-    assert sketched.bse.item() == pytest.approx(whole.bse.item(), rel=0.06)
+    assert sketched.bse.item() == pytest.approx(whole.bse.item(), rel=0.02)
 
 
 def test_linear_2sls_is_exact(fits):
     sketched, whole = (each._analysis.diagnostics.linear_2sls.estimates for each in fits[:2])
     assert sketched == pytest.approx(whole, rel=1e-8)
-
-
-def test_heavy_tailed_scores_need_all_the_rows(fits):
-    rows = fits[0]._analysis.rows
-    assert sketch.sketched_covariance(rows, lambda block: np.exp(3 * block.z), 0.05) is None
-    light = sketch.sketched_covariance(rows, lambda block: block.z, 0.05)
-    assert light.item() == pytest.approx(rows.count, rel=0.03)

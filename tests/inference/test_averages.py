@@ -93,7 +93,7 @@ def test_comparisons_of_a_continuous_treatment(change):
 
 
 @pytest.mark.parametrize(("is_slope", "features"), [(False, quadratic), (True, slope)])
-def test_dose_response_by_group_is_the_plug_in_with_both_variances(is_slope, features):
+def test_dose_response_by_group_is_debiased(is_slope, features):
     data = draw()
     curve = fit_polynomial(FORMULA, data).dose_response([3, 0, 3, 5], by="side", slope=is_slope)
     frame = curve.summary_frame()
@@ -101,7 +101,7 @@ def test_dose_response_by_group_is_the_plug_in_with_both_variances(is_slope, fea
     assert frame.loc["low"].index.tolist() == [3, 0, 3, 5]
     for (side, dose), row in frame.iterrows():
         estimate, *parts = dense_average(data, features(dose, data.o), data.side == side)
-        assert_allclose([row["mean"], row["mean_se"]], [estimate, np.linalg.norm(parts)], rtol=1e-6)
+        assert_allclose([row["mean"], row["mean_se"]], [estimate, np.linalg.norm(sum(parts))], rtol=1e-6)
 
 
 def test_proximal_dose_response_is_debiased():
@@ -175,20 +175,6 @@ def test_intervals_cover_in_simulation():
         misses += [not lower < 3 < upper, ((truth < band.lower) | (truth > band.upper)).any()]
     assert (misses <= 16).all()
     assert (misses >= 1).all()
-
-
-def test_a_weighted_response_stands_for_the_average_slope():
-    data = draw()
-    response = Effects(np.array([0.5]), np.array([[0.04]]))
-    results = fit_polynomial(FORMULA, data, weighted_response=response)
-    scale = data.y.std(ddof=0) / data.x.std(ddof=0)
-    assert_allclose([results.params["x"], results.bse["x"]], [0.5 * scale, 0.2 * scale])
-    row = results.avg_slopes().iloc[0]
-    assert (row["estimate"], row["std_error"]) == (results.params["x"], results.bse["x"])
-    assert "instrument-weighted" in row["contrast"]
-    assert "instrument-weighted" in results.estimand
-    with pytest.warns(NpivoWarning, match="kernel's smoothness"):
-        results.avg_slopes(by="side")
 
 
 @pytest.mark.parametrize(
