@@ -86,7 +86,9 @@ class PolynomialFit:
     def weighted_response(self, rows, grouping):
         """A stand-in with no meaning: each treatment column's linear coefficient."""
         linear = [term for term in self.curve.terms if len(term) == 1 and term[0][0] == "x"]
-        gradients = np.array([[term == each for each in self.curve.terms] for term in linear], float)
+        gradients = np.array(
+            [[term == each for each in self.curve.terms] for term in linear], float
+        )
         found = self.correction(rows, gradients, grouping)
         return replace(found, shift=gradients @ self.curve.coefficients)
 

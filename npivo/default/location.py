@@ -12,7 +12,7 @@ from npivo.default.jackknife import Jackknife
 from npivo.default.layout import Layout, controls
 from npivo.default.warp import Warp
 from npivo.gp.algebra import spans
-from npivo.gp.fitted import Fitted
+from npivo.gp.fitted import NOTHING, Fitted
 from npivo.gp.terms import Term
 from npivo.rows.sums import LevelEffects
 
@@ -28,8 +28,8 @@ class IndexColumns:
     warp: Warp | None  # if there is one, X stands for the warped treatment
     pull: Floats  # on a constant and z: a first linear fit, which some terms multiply
     terms: tuple[Term, ...]
-    lean: Fitted = Fitted()  # the pull's mean given the covariates, less its linear part
-    surface: Fitted = Fitted()  # what the terms in the covariates miss of the treatment
+    lean: Fitted = NOTHING  # the pull's mean given the covariates, less its linear part
+    surface: Fitted = NOTHING  # what the terms in the covariates miss of the treatment
 
     def spans(self, control_width: int) -> list[slice]:
         """Of the controls, the lean and the surface, z, and each term."""
@@ -66,7 +66,7 @@ class Location:
     jackknife: Jackknife
     plain: Floats  # on z: the first stage that takes the instruments as they are
     plain_jackknife: Jackknife
-    spread: Fitted = Fitted()  # relative to `mean_spread`
+    spread: Fitted = NOTHING  # relative to `mean_spread`
     spread_intercept: float = 1.0
     mean_spread: float = 1.0
 

@@ -26,7 +26,8 @@ SLOPE, INTERACTION = "slope by covariates", "curve by covariates"
 CONTROL, VARYING_CONTROL = "control", "varying control"
 # Blocks of stage II that the pilot has no term for.
 CONTROLS, TRENDS, TREND_WAVES, LINEAR = "controls", "trends", "trend waves", "linear"
-EXOGENOUS = (CONTROLS, TRENDS, TREND_WAVES, COVARIATES)
+LEANS = "leans"
+EXOGENOUS = (CONTROLS, LEANS, TRENDS, TREND_WAVES, COVARIATES)
 DEVIATION, MIRROR, ERROR = "deviation", "mirror", "error"
 
 

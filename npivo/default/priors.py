@@ -44,9 +44,11 @@ def unpaired_priors(design: Design, terms: tuple[Term, ...], noise: float) -> li
     """For the columns in o alone, the treatments' slopes, and the control functions."""
     features, parts, slopes = design.features, design.parts, _SLOPE_VARIANCE / noise
     flat, trends, along, *kernels = column_blocks(features.exogenous_widths, 0)
+    leans = trends[: 2 * len(features.trends) : 2]
     priors = [
         isotropic(pilot.CONTROLS, flat, FLAT + slopes),
-        isotropic(pilot.TRENDS, trends, slopes),
+        _tuned(pilot.LEANS, leans, np.eye(len(leans)), 0.1),
+        isotropic(pilot.TRENDS, np.setdiff1d(trends, leans), slopes),
         _tuned(pilot.TREND_WAVES, along, np.eye(len(along)), _FAINT_AMPLITUDE),
         isotropic(pilot.LINEAR, parts.endogenous.start + features.layout.x, slopes),
         _tuned(

@@ -27,9 +27,9 @@ from npivo.default.workspace import Workspace, prepare
 from npivo.fit import Lengthscale
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
-from npivo.instrumental.curvature import K
 from npivo.instrumental.curve_errors import confront
 
+_TRUST = 0.7  # the control function's weight in the curve; the instruments' own curve has the rest
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
     "the data call for. Compare it with a fit at another rank."
@@ -70,13 +70,13 @@ def fit_default(
         )
         system = build_system(schema, space, design, posterior)
         f = design.parts.curve
-        errors = confront(system, posterior.coefficients[f], K["trust"] * trust)
+        errors = confront(system, posterior.coefficients[f], _TRUST * trust)
         overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
         curve = stored_curve(
             system, features, errors.coefficients, posterior.noise, weights, overlap
         )
     notes = _notes(all(settled), tuned.converged)
-    return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes, posterior)
+    return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes)
 
 
 def _dose_means(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:

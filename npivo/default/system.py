@@ -6,9 +6,12 @@ import numpy as np
 
 from npivo.data.schema import Schema
 from npivo.default import pilot
+from npivo.default.centring import fit_centring
 from npivo.default.design import Design
-from npivo.default.instruments import build_instruments
+from npivo.default.instruments import Instruments
 from npivo.default.layout import dose_columns
+from npivo.default.neighbours import neighbour_residuals
+from npivo.default.probes import make_probes
 from npivo.default.stage_two import Posterior
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
@@ -19,17 +22,20 @@ from npivo.instrumental.system import System
 # Averages guard against effects that vary this much, over the noise, though the rows may show no
 # sign of it: they cannot where the instruments move nobody.
 _UNSEEN_HETEROGENEITY = 2.0
+_NEVER_SHRUNK = pilot.LEANS, pilot.TREND_WAVES
 
 
 def build_system(schema: Schema, space: Workspace, design: Design, posterior: Posterior) -> System:
     rows, coefficients = space.summer.rows, posterior.coefficients[design.parts.curve]
-    instruments = build_instruments(schema, space, design, coefficients)
+    centring, probes = fit_centring(space, design), make_probes(schema, space.sample)
+    residuals = neighbour_residuals(space, design, coefficients)
+    instruments = Instruments(design, centring, probes, residuals, space.copies)
     (gram, effects), parts = space.summer.products(instruments), instruments.parts
     used, residual = np.r_[parts.curve, -1], np.append(-coefficients, 1.0)
     noise = max(float(residual @ gram[np.ix_(used, used)] @ residual) / rows.count, posterior.noise)
-    # However little y shows of the trend's waves, they must not be left to pass for instruments.
+    # However little y shows of these, they must not be left to pass for instruments.
     priors = tuple(
-        _at(prior, 1.0) if prior.name == pilot.TREND_WAVES else prior.scaled(posterior.noise)
+        _at(prior, 1.0) if prior.name in _NEVER_SHRUNK else prior.scaled(posterior.noise)
         for prior in posterior.curve_priors
     )
     slopes = [prior for prior in priors if prior.name == pilot.SLOPE]

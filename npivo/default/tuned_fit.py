@@ -22,7 +22,6 @@ class TunedFit:
     errors: CurveErrors
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]
-    lab: object = None
 
     @property
     def system(self) -> System:

@@ -40,3 +40,6 @@ class Fitted:
         for surface in self.surfaces:
             total += surface(points)
         return total
+
+
+NOTHING = Fitted()

@@ -18,7 +18,7 @@ from npivo.gp.algebra import posterior_factor
 from npivo.gp.evidence import FLAT
 
 _BINS, _CUT_ROWS = 2048, 16_384
-_DEPTH, _FEWEST_ROWS = 3, 15
+_DEPTH, _FEWEST_ROWS, _EDGE_COST = 3, 15, 0.5
 _MOST_STARTS = 24  # of the splits that one round tries, which bounds its cost
 
 
@@ -43,6 +43,11 @@ class Rules:
                 row &= (inputs[:, column] > cut) == above
         return inside.T
 
+    @property
+    def costs(self) -> Floats:
+        """As multiples of a single cut's price: each further edge was one more search."""
+        return 1 + _EDGE_COST * (np.array([len(box) for box in self.boxes]) - 1)
+
     def kept(self, places: Integers) -> Rules:
         return Rules(tuple(self.boxes[at] for at in places))
 
@@ -55,7 +60,7 @@ def price_of_a_rule(rows: float, inputs: int) -> float:
     return float(2 * np.log(max(rows, 2.0) * inputs))
 
 
-def worthwhile(gram: Floats, first: int, rows: float, price: float) -> Integers:
+def worthwhile(gram: Floats, first: int, rows: float, prices: Floats) -> Integers:
     """The columns from `first` on that remain when the weakest are dropped, one at a time.
 
     `gram` is whitened, with the target last. The places count from `first`.
@@ -67,7 +72,8 @@ def worthwhile(gram: Floats, first: int, rows: float, price: float) -> Integers:
     places = np.arange(len(coefficients))
     while len(places):
         gains = coefficients**2 / (noise * np.diagonal(covariance).clip(1e-300))
-        if gains[weakest := gains.argmin()] > price:
+        margins = gains / prices[places]
+        if margins[weakest := margins.argmin()] > 1:
             break
         link = covariance[weakest] / covariance[weakest, weakest]
         rest = np.arange(len(places)) != weakest
@@ -140,7 +146,7 @@ class RuleSearch:
         lengths = np.array([*[1] * first, *map(len, rules.boxes)])
         scale = np.append(np.sqrt(FLAT) / lengths, 1.0)
         gram *= scale * scale[:, None]
-        places = worthwhile(gram, first, self.weights.sum(), self.price)
+        places = worthwhile(gram, first, self.weights.sum(), self.price * rules.costs)
         used = np.r_[:first, first + places]
         factor = posterior_factor(gram[np.ix_(used, used)])
         coefficients = factor @ (gram[-1, used] @ factor) * scale[used]

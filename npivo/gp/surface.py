@@ -195,18 +195,19 @@ class _Joint:
 
     def pruned(self, price: float) -> _Joint:
         rows = self.regression.weights.sum()
-        places = worthwhile(self.grams.sum(axis=0), self.chosen.start, rows, price)
+        costs = np.append(np.ones(len(self.sparse.products)), self.sparse.rules.costs)
+        places = worthwhile(self.grams.sum(axis=0), self.chosen.start, rows, price * costs)
         used = np.r_[: self.chosen.start, self.chosen.start + places, -1]
         self.sparse, self.scale = self.sparse.kept(places), self.scale[used[:-1]]
         self.grams = self.grams[:, used[:, None], used]
         return self
 
     def waves_predict_better(self) -> bool:
-        """On the held-out rows, by half a standard error."""
+        """On the held-out rows, by a standard error."""
         trained, held = self.grams
         plain, waved = (np.append(self.solve(each, trained), -1.0) for each in (False, True))
         step, rows = waved - plain, self.regression.weights[self.regression.held_out].sum()
         losses = plain @ held @ plain, waved @ held @ waved
         return bool(
-            losses[0] - losses[1] > np.sqrt(abs(step @ held @ step * losses[1] / max(rows, 1)))
+            losses[0] - losses[1] > 2 * np.sqrt(abs(step @ held @ step * losses[1] / max(rows, 1)))
         )

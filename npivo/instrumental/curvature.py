@@ -16,7 +16,8 @@ from npivo.gp.block_priors import Prior
 from npivo.gp.splines import Waves
 from npivo.instrumental.system import System
 
-K = {"floor": 0.001, "share": 0.4, "trust": 0.7}
+_FLOOR = 0.002  # the variance of a smooth bend, and of a rough one, in the outcome's units
+_SHARE = 0.4  # of the square of a shape that is seen, as the variance of f's part in it
 _LOOKING = 0.1  # the variance of f's curvature under which the plain regression looks for it
 
 
@@ -34,11 +35,11 @@ def with_doubted_curvature(system: System, waves: dict[int, Waves]) -> System:
     ) -> dict[int, Floats]:
         found = system.model(priors(under), plain).residual(system.select([-1]))[:, 0]
         seen = {at: np.diag(found[system.priors[at].columns]) for at in waves}
-        return {at: _either(factors[at], np.sqrt(K["share"]) * seen[at]) for at in waves}
+        return {at: _either(factors[at], np.sqrt(_SHARE) * seen[at]) for at in waves}
 
     rough = {at: basis.prior_factor("matern32", 1.0) for at, basis in waves.items()}
     smooth = {at: basis.prior_factor("gaussian", 2.2) for at, basis in waves.items()}
-    factors = {at: np.sqrt(K["floor"]) * _either(rough[at], smooth[at]) for at in waves}
+    factors = {at: np.sqrt(_FLOOR) * _either(rough[at], smooth[at]) for at in waves}
     factors = widened(factors, {at: np.sqrt(_LOOKING) * rough[at] for at in waves}, plain=True)
     # What cancels can still be large, and the instruments then show it.
     return replace(system, priors=tuple(priors(widened(factors, factors, plain=False))))

@@ -101,7 +101,9 @@ def test_dose_response_by_group_is_debiased(is_slope, features):
     assert frame.loc["low"].index.tolist() == [3, 0, 3, 5]
     for (side, dose), row in frame.iterrows():
         estimate, *parts = dense_average(data, features(dose, data.o), data.side == side)
-        assert_allclose([row["mean"], row["mean_se"]], [estimate, np.linalg.norm(sum(parts))], rtol=1e-6)
+        assert_allclose(
+            [row["mean"], row["mean_se"]], [estimate, np.linalg.norm(sum(parts))], rtol=1e-6
+        )
 
 
 def test_proximal_dose_response_is_debiased():

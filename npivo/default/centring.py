@@ -1,0 +1,94 @@
+"""Stage I's regressors from other rows, less their mean given the covariates.
+
+What is left has mean zero at every value of the covariates. So an error in f's part in them biases
+nothing, unless this centring errs in the same shape.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.data.rows import Block
+from npivo.default.design import Design
+from npivo.default.features import Modes, principal_modes
+from npivo.default.layout import controls
+from npivo.default.location import placed
+from npivo.default.workspace import SEED, Workspace
+from npivo.gp.terms import landmark_luck, unplaced_bumps
+
+_RANK, _LENGTHSCALE, _TOLERANCE = 40, 2.0, 1e-4
+
+
+class StageOne(NamedTuple):
+    """At some rows. The last three owe nothing to a row's own treatment."""
+
+    points: Floats
+    scales: Floats
+    exogenous: Floats  # f's columns in o
+    plain: Floats  # the linear first stages
+    regressors: Floats  # the embedding's
+    resting: Floats  # what the covariates say of those regressors' law
+
+
+def stage_one(design: Design, block: Block) -> StageOne:
+    features, locations, found = design.features, design.locations, []
+    for location in locations:
+        values = location.columns(block)
+        index = location.index_and_errors(block, values)[:, 0]
+        plain = block.z @ location.plain - location.plain_jackknife(block, values)
+        found.append((index, index - location.jackknife(block, values), plain))
+    indices, others, plain = np.transpose(found, (1, 2, 0))
+    points, scales = placed(features.layout, locations, block, indices)
+    exogenous = np.empty((len(block), sum(features.exogenous_widths)))
+    features.fill_exogenous(block, points, exogenous)
+    regressors = design.embedding.regressors(*placed(features.layout, locations, block, others))
+    resting = _resting(design, block, points, exogenous)
+    return StageOne(points, scales, exogenous, plain, regressors, resting)
+
+
+def _resting(design: Design, block: Block, points: Floats, exogenous: Floats) -> Floats:
+    """Each index's mean, the spread there, and the instruments' lean and reach, in like units."""
+    features, flat, means, others = design.features, controls(block), [], []
+    parts = features.trends, features.curved_parts(exogenous), design.locations
+    for trend, curved, location, unit in zip(*parts, design.embedding.units, strict=False):
+        means.append(flat @ trend.linear + curved @ trend.loadings + location.effects(block)[:, 0])
+        lean = (flat @ trend.linear_lean + curved[:, 0]) * np.linalg.norm(location.plain)
+        others += [lean / unit, trend.reach(points) / unit]
+    still = replace(block, z=np.zeros_like(block.z))
+    located = placed(features.layout, design.locations, still, np.transpose(means))
+    return np.column_stack([design.embedding.summaries(*located), *others])
+
+
+@dataclass(frozen=True)
+class Centring:
+    design: Design
+    modes: Modes
+    coefficients: Floats
+
+    def given(self, resting: Floats) -> Floats:
+        waves = (basis(resting[:, a]) for a, basis in enumerate(self.design.embedding.waves))
+        return np.hstack([np.ones((len(resting), 1)), resting, *waves, self.modes(resting)])
+
+    def __call__(self, stage: StageOne) -> Floats:
+        return stage.regressors - self.given(stage.resting) @ self.coefficients
+
+
+def fit_centring(space: Workspace, design: Design) -> Centring:
+    resting = stage_one(design, space.sample).resting
+    bumps = unplaced_bumps(np.arange(resting.shape[1]), _LENGTHSCALE)
+    bumps = bumps.relocated(resting, _RANK, _TOLERANCE, landmark_luck(len(resting), SEED))
+    centring = Centring(design, principal_modes(bumps, resting), np.empty(0))
+
+    def products(block: Block) -> Floats:
+        stage = stage_one(design, block)
+        given = centring.given(stage.resting)
+        return (given.T * block.weights) @ np.hstack([given, stage.regressors])
+
+    sums = space.summed(products)
+    gram, cross = np.split(sums, [len(sums)], axis=1)
+    ridge = 1e-9 * len(space.large_sample) * np.eye(len(gram))
+    return replace(centring, coefficients=np.linalg.solve(gram + ridge, cross))
