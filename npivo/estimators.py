@@ -10,7 +10,12 @@ from npivo.data.dataset import Dataset
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default.steps import fit_default
-from npivo.diagnostics.identification import identification_notes, identify
+from npivo.diagnostics.identification import (
+    identification_notes,
+    identify,
+    why_no_weighted_response,
+)
+from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.kernels import Kernel
 from npivo.published import portable as published_portable
@@ -24,8 +29,19 @@ def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
     """The settings are keywords below, whose defaults serve the files that lack them."""
     run = _published if recipe.model == PUBLISHED else _default
     settings = {name: value for name, value in recipe.settings.items() if name != "estimand"}
+    estimand = recipe.settings.get("estimand")
+    if estimand == "weighted" and (why := why_no_weighted_response(dataset.schema)):
+        raise NpivoError(f'estimand="weighted" does not exist here: {why}. Use "average".')
     identification = identify(dataset.schema, rows)
     notes = identification_notes(dataset.schema, rows, identification)
+    if (
+        estimand == "average"
+        and not dataset.schema.proximal
+        and (why := identification.why_no_average_slope)
+    ):
+        notes += (
+            f'The average slope leans on the kernel\'s smoothness, because {why}. estimand="weighted" does not.',
+        )
     fit, curve, chosen = run(dataset.schema, rows, recipe.outcomes, **settings)
     # With its choices among the settings, a refit repeats this fit whatever tuning has become.
     recipe = replace(recipe, settings=recipe.settings | chosen)

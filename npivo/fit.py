@@ -61,7 +61,7 @@ class Correction(Protocol):
 
     @property
     def covariance(self) -> Floats:
-        """(2k, 2k): what the rows' scores miss, such as remaining bias or another sample's noise."""
+        """(2k, 2k): what the rows' scores miss, such as bias or another sample's noise."""
 
     @property
     def freedom(self) -> float:

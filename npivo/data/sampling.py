@@ -67,7 +67,7 @@ class Samples:
 
 
 def draw_sample(rows: Partitioned, size: int, seed: int, *, by_position: bool = False) -> Block:
-    """See `Rows.sample`. `by_position` lets the columns' order count, as in version 1 of saved fits."""
+    """See `Rows.sample`. `by_position` lets the columns' order count, as saved format 1 did."""
     rate = min(size / rows.count, 1.0)
     marks = [np.sum(role, axis=0) for role in zip(*rows.map_partitions(_mark), strict=True)]
     if by_position:
@@ -168,7 +168,7 @@ def _mark(block: Block) -> list[Floats]:
     outcome = block.x[:, 0] if np.isnan(block.y[0]) else block.y
     outcome = outcome * block.weights
 
-    def mark(column: Floats) -> tuple[float, ...]:
+    def mark(column: Floats) -> tuple[Any, ...]:
         ones = np.count_nonzero(column == 1) if column[0] in (0, 1) else -1
         counted = ones if ones >= 0 and ones == np.count_nonzero(column) else np.nan
         return counted, np.abs(column).sum(), np.einsum("i,i", column, outcome)

@@ -2,7 +2,7 @@
 
 A block of f's columns has a mirror: the same columns less their mean given (Z, O). Whatever the
 mirror explains is confounding that looks like that part of f, and only the instruments can tell
-the two apart. Where they cannot, both readings keep their weight and the intervals span them.
+the two apart. Where they cannot, both readings keep their weight.
 """
 
 from __future__ import annotations
@@ -27,16 +27,11 @@ class Catalogue:
     log_prior: Floats  # (shapes, amplitudes)
 
 
-@dataclass(frozen=True)
-class Average:
-    """The posterior of a block and its mirror, averaged over both catalogues."""
+def average_priors(gram: Floats, noise: float, real: Catalogue, mirror: Catalogue) -> Floats:
+    """A factor of the one prior whose posterior mean is the average over both catalogues.
 
-    factor: Floats  # of the one prior that gives the same posterior mean
-    spread: Floats  # the covariance of the posterior mean from prior to prior
-
-
-def average_priors(gram: Floats, noise: float, real: Catalogue, mirror: Catalogue) -> Average:
-    """`gram` has the block, its mirror and the outcome, with all other columns integrated out."""
+    `gram` has the block, its mirror and the outcome, with all other columns integrated out.
+    """
     width = len(gram) // 2
     f, d = slice(width), slice(width, -1)
 
@@ -62,24 +57,18 @@ def average_priors(gram: Floats, noise: float, real: Catalogue, mirror: Catalogu
         evidences.append(
             mirror_evidence[:, None] + fit - penalty + log_prior - _COINCIDENCE * overlap
         )
-        options.append((directions, variances, (variances * scores) @ directions.swapaxes(1, 2)))
+        options.append((directions, variances))
     weights = np.exp(np.array(evidences) - np.max(evidences))  # (shapes, mirror priors, amplitudes)
     weights /= weights.sum()
 
     within = sum(
         (directions * (weight[:, None] @ variances)) @ directions.swapaxes(1, 2)
-        for (directions, variances, _), weight in zip(options, weights, strict=True)
+        for (directions, variances), weight in zip(options, weights, strict=True)
     )
     lift = np.concatenate([np.broadcast_to(np.eye(width), pull.shape), -pull], axis=1)
     covariance = (lift @ within @ lift.swapaxes(1, 2)).sum(axis=0)
     covariance[width:, width:] += np.tensordot(weights.sum(axis=(0, 2)), given, 1)
-
-    means = np.array([means for *_, means in options]) @ lift.swapaxes(1, 2)
-    means[..., width:] += base[:, None]
-    means, flat = means.reshape(-1, 2 * width), weights.ravel()
-    means -= flat @ means
-    factor = _equivalent_prior(covariance, gram[:-1, :-1])
-    return Average(factor, (means.T * flat) @ means)
+    return _equivalent_prior(covariance, gram[:-1, :-1])
 
 
 def _posteriors(

@@ -39,8 +39,8 @@ class Embedding:
     waves: tuple[Waves, ...]  # along each index
     joint: Modes
     coefficients: Floats
-    orthonormaliser: Floats | None = None  # of the regressors, over all rows
-    kept: Floats | None = None  # the share of the rows' correction to each orthonormal regressor
+    orthonormaliser: Floats  # of the regressors, over all rows
+    kept: Floats  # the share of the rows' correction to each orthonormal regressor
 
     def summaries(self, points: Floats, scales: Floats) -> Floats:
         return (
@@ -103,7 +103,9 @@ def _regressors(space: Workspace, points: Floats, scales: Floats) -> Embedding:
     if len(layout.x) == 1 and np.ptp(scales) == 0:
         rank = 2  # the waves already span the functions of one index
     bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), SEED))
-    return Embedding(layout, centers, units, waves, principal_modes(bumps, summaries), np.empty(0))
+    return Embedding(
+        layout, centers, units, waves, principal_modes(bumps, summaries), *np.empty((3, 0))
+    )
 
 
 def _location_scale_mean(

@@ -23,10 +23,12 @@ from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Likelihood, Problem, Tuned
 from npivo.gp.screening import linear_coefficients
+from npivo.gp.terms import Term
 from npivo.gp.tuning import tune
 from npivo.rows.sums import LevelEffects
 
 _INSTRUMENTS = "instruments"
+_NEGLIGIBLE_LEAN = 1e-3  # of the pull's variance: not worth another pass over the rows
 _TELLING_INFORMATION, _MOST_ERRORS = 0.05, 24
 # In standard deviations. An instrument made of other rows' treatments, such as a judge's leniency,
 # gives a row's own treatment away to any function of it that is much rougher.
@@ -42,8 +44,11 @@ def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
     columns = replace(regression.columns, lean=curved_mean(space, pull, layout.o))
     unexplained = partial(_unexplained, columns, regression.instruments_part())
     columns = replace(columns, surface=beyond_kernels(space, unexplained, covariate_terms))
-    if columns.lean or columns.surface:
-        regression = _regress(space, columns)
+    leaning = columns.lean(layout.points(space.sample)).var() / pull(space.sample).var().clip(
+        1e-300
+    )
+    needed = columns.surface or leaning > _NEGLIGIBLE_LEAN
+    regression = _regress(space, columns) if needed else replace(regression, columns=columns)
     return _with_spread(space, _located(space, regression)), converged
 
 
@@ -132,7 +137,7 @@ class _Regression:
         priors = self.priors[: len(self.given) + 1]
         return replace(self, priors=retuned(priors, self.gram, self.rows))
 
-    def covariate_terms(self) -> tuple:  # type: ignore[type-arg]
+    def covariate_terms(self) -> tuple[Term, ...]:
         return tuple(term for term in self.columns.terms if term.name == COVARIATES)
 
     def instruments_part(self) -> Floats:
@@ -150,7 +155,7 @@ class _Regression:
 
 
 def _instruments_within_clusters(space: Workspace) -> bool:
-    """Whether each level of some instrument lies in one cluster, so that no other can tell of it."""
+    """Whether each level of some instrument lies in one cluster, of which no other can tell."""
     layout, sample = space.layout, space.large_sample
     assert sample.cluster is not None
     dummies = sample.z[:, ~layout.continuous[layout.z]].T
@@ -191,7 +196,7 @@ def _regress(space: Workspace, columns: IndexColumns) -> _Regression:
 
 
 def _confirmed(space: Workspace, regression: _Regression) -> _Regression:
-    """Without its kernels in continuous instruments, unless other stretches of these bear them out."""
+    """Without its kernels in continuous instruments, unless other rows bear them out."""
     layout, columns = space.layout, regression.columns
     continuous = layout.z[layout.continuous[layout.z]]
     linear = [not np.isin(term.bumps.columns, continuous).any() for term in columns.terms]

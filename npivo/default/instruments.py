@@ -54,9 +54,9 @@ class Instruments:
         out[:, parts.exogenous], out[:, parts.plain] = stage.exogenous, stage.plain
         pairs = (factors, out[:, parts.endogenous]), (shifts, out[:, parts.instruments])
         features.fill_endogenous(stage.points, *pairs)
-        out[:, parts.deviations] = surprises[:, : parts.count]
+        out[:, parts.deviations] = surprises[:, : parts.width]
         out[:, parts.z] = self.probes.instruments(block)
-        moderated = shifts[:, : parts.count, None] * self.probes.covariates(block)[:, None]
+        moderated = shifts[:, : parts.width, None] * self.probes.covariates(block)[:, None]
         out[:, parts.moderators] = moderated.reshape(len(block), -1)
         if self.residuals:
             out[:, parts.neighbours.start] = self.residuals(block, out[:, parts.curve], self.copies)

@@ -26,7 +26,7 @@ _MOST_FOLDS = 4096  # more clusters than this share folds, which bounds the tabl
 class Jackknife:
     """For a ridge regression whose last column is the treatment."""
 
-    # On the columns: B, such that B B' is the instruments' part of the hat matrix; then the residual.
+    # On the columns: B, with B B' the instruments' part of the hat matrix; then the residual.
     weights: Floats
     effects: LevelEffects
     row_weight: float  # in the likelihood, of a row with its copies

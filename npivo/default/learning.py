@@ -82,7 +82,7 @@ def beyond_kernels(space: Workspace, target: Target, terms: tuple[Term, ...]) ->
     """What rules and learnt waves in the covariates add to some kernels in them."""
     if not len(space.layout.plain_covariates):
         return Fitted()
-    return Fitted(surfaces=learn(space, target, terms).surfaces)
+    return replace(learn(space, target, terms), terms=(), coefficients=())
 
 
 def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int = 0) -> Fitted:
@@ -116,7 +116,7 @@ def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int
         found = found.times(coefficients[-1])
     blocks = spans([len(factor) for factor in factors], regression.flat)
     own = (factor @ coefficients[span] for factor, span in zip(factors, blocks, strict=True))
-    return Fitted(terms, tuple(own)) + found
+    return Fitted(terms, tuple(own), found.surfaces, surface.freedom + surface.known_freedom)
 
 
 def _flat(block: Block, values: Floats, hidden: int) -> Floats:

@@ -1,6 +1,7 @@
 """Second moments of very many rows from a part of them, where that changes no answer that matters.
 
-An estimate needs its first moments from every row. The matrices that scale them are known well enough from a hundred thousand.
+An estimate needs its first moments from every row. The matrices that scale them are known
+well enough from a hundred thousand.
 """
 
 from __future__ import annotations

@@ -26,7 +26,6 @@ _EMBEDDING_NOISE = 0.5
 @dataclass(frozen=True)
 class Posterior:
     coefficients: Floats  # of all the design's columns
-    covariance: Floats
     noise: float  # the variance that neither f nor confounding explains
     curve_priors: tuple[Prior, ...]  # over the noise, as tuned before any averaging
 
@@ -47,19 +46,16 @@ def solve_stage_two(
     )
 
     # Each pair in turn is first in line, and its averaged prior goes to the back.
-    first, spread = len(errors) + len(unpaired), np.zeros((curve.stop, curve.stop))
+    first = len(errors) + len(unpaired)
     for at in range(len(pairs)):
         pair = priors.pop(first), priors.pop(first)
         if len(pair[0].columns):
             waves = design.features.waves[at] if at < len(design.features.waves) else None
-            averaged, own = _average_pair(pair, waves, priors, gram, noise, trust, curve)
-            priors.append(averaged)
-            spread += own
+            priors.append(_average_pair(pair, waves, priors, gram, noise, trust))
 
     factor = assemble(priors, columns)
     ridge = solve_ridge(whiten(gram, priors), rows)
-    covariance = ridge.noise * factor[curve] @ ridge.covariance @ factor[curve].T + spread
-    return Posterior(factor @ ridge.coefficients, covariance, ridge.noise, curve_priors)
+    return Posterior(factor @ ridge.coefficients, ridge.noise, curve_priors)
 
 
 def essential_variables(
@@ -114,9 +110,8 @@ def _average_pair(
     gram: Floats,
     noise: float,
     trust: bool,
-    curve: slice,
-) -> tuple[Prior, Floats]:
-    """One prior for a block and its mirror that stands for their average, and f's spread."""
+) -> Prior:
+    """One prior for a block and its mirror that stands for their average."""
     real, mirror = pair
     basis = np.eye(len(real.columns))
     if not waves:
@@ -130,11 +125,6 @@ def _average_pair(
     explained = root.T @ whitened[:count, count:]
     reduced = whitened[count:, count:] - explained.T @ explained
     size = np.trace(reduced[:width, :width]) if not waves else gram[0, 0]
-    average = average_priors(reduced, noise, *catalogues(pair, waves, size, noise, trust))
-
-    # The other coefficients follow the pair's as they do in the posterior.
-    response = -assemble(others, len(gram))[curve] @ (root @ explained[:, :-1])
-    response[real.columns, :width] += basis
+    factor = average_priors(reduced, noise, *catalogues(pair, waves, size, noise, trust))
     columns = np.concatenate([real.columns, mirror.columns])
-    factor = np.vstack([basis @ average.factor[:width], basis @ average.factor[width:]])
-    return Prior(real.name, columns, factor), response @ average.spread @ response.T
+    return Prior(real.name, columns, np.vstack([basis @ factor[:width], basis @ factor[width:]]))

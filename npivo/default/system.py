@@ -40,7 +40,9 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
     )
     slopes = [prior for prior in priors if prior.name == pilot.SLOPE]
     variance = np.diagonal(gram)[parts.treatments].mean() / rows.count
-    unseen = _UNSEEN_HETEROGENEITY * noise / variance * parts.count / max(len(slopes), 1)
+    unseen = _UNSEEN_HETEROGENEITY * noise / variance * parts.width / max(len(slopes), 1)
+    *others, outcome = design.features.learnt
+    means = [trend.lean for trend in design.features.trends] + others[2 * parts.width :]
     system = System(
         schema,
         instruments,
@@ -54,8 +56,9 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         np.append(0, 1 + dose_columns(schema)),
         np.transpose([(a.jackknife.pairs, a.plain_jackknife.pairs) for a in design.locations]),
         0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
-        sum(surface.freedom for surface in design.features.learnt[-1].surfaces),
+        sum(surface.freedom for surface in outcome.surfaces),
         space.design_effect,
+        (max(each.freedom for each in means), outcome.freedom),
     )
     starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
     bases = {

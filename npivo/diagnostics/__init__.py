@@ -70,8 +70,8 @@ def _weak_note(weak: list[InstrumentStrength], proximal: bool) -> str:
             "outcome proxy reflects is poorly controlled."
         )
     return (
-        f"The instruments are weak for {named}; {limit}. The effects' intervals allow for that, and "
-        "may be lopsided or unbounded; report them, and not the standard errors."
+        f"The instruments are weak for {named}; {limit}. The effects' intervals allow for that, "
+        "and may be lopsided or unbounded; report them, and not the standard errors."
     )
 
 

@@ -41,9 +41,18 @@ class Identification:
         return ""
 
 
+def why_no_weighted_response(schema: Schema) -> str:
+    """The reason that a model has none, if there is one."""
+    if schema.proximal:
+        return "no instrument moves a proximal model's treatment"
+    instruments, effects = (sum(len(v.effect_names) for v in role) for role in (schema.z, schema.x))
+    return "there are fewer instruments than treatments" if instruments < effects else ""
+
+
 def identify(schema: Schema, rows: Rows) -> Identification:
     continuous = tuple(each for each in schema.x if each.kind == "continuous")
     few = all(each.distinct < _MANY_VALUES for each in schema.z)
+    distinct: Any
     on_ends, distinct = rows.sum(partial(_ends_and_values, continuous, few))
     values = len(distinct.rows) if few else _MANY_VALUES
     untraced = (each.name for each in continuous if each.distinct > values <= _FEW_VALUES)

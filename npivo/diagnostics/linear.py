@@ -79,7 +79,7 @@ def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float)
         raise NpivoError(
             "anderson_rubin() is for an instrumented treatment; a proximal model has none."
         )
-    if system.parts.count > 1:
+    if system.parts.width > 1:
         names = ", ".join(repr(variable.name) for variable in schema.x)
         raise NpivoError(
             f"anderson_rubin() gives a set for one effect, and this model has several: {names}."

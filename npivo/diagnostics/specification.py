@@ -112,7 +112,7 @@ def overidentification(schema: Schema, system: System) -> Question:
     sources = "instruments" if not schema.proximal else "treatment proxies"
     name, null = "Over-identification", f"one f agrees with all of the {sources}"
     probes = system.select(system.parts.z)
-    spare = probes.shape[1] - system.parts.count
+    spare = probes.shape[1] - system.parts.width
     # A many-valued treatment can bend to agree with each value of one discrete instrument.
     if any(each.kind == "continuous" for each in schema.x):
         spare = min(spare, len(schema.z) - len(schema.x))

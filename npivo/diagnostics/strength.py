@@ -64,8 +64,8 @@ def _relevance(
 def first_stages(system: System, left: Partialled) -> list[Relevance]:
     """With the instruments as they are or, if that misses most of their pull, with stage I."""
     instruments = left.shifts if needs_curved_first_stage(system) else left.instruments
-    spare = max(instruments.shape[1] - system.parts.count + 1, 1)
-    return [_relevance(system.gram, left, instruments, x, spare) for x in range(system.parts.count)]
+    spare = max(instruments.shape[1] - system.parts.width + 1, 1)
+    return [_relevance(system.gram, left, instruments, x, spare) for x in range(system.parts.width)]
 
 
 def may_be_weak(system: System) -> bool:

@@ -18,6 +18,7 @@ class Fitted:
     terms: tuple[Term, ...] = ()
     coefficients: tuple[Floats, ...] = ()
     surfaces: tuple[Surface, ...] = ()
+    freedom: float = 0.0  # that learning it used, where that is known
 
     def __bool__(self) -> bool:
         return bool(self.terms or self.surfaces)
@@ -27,11 +28,13 @@ class Fitted:
             self.terms + other.terms,
             self.coefficients + other.coefficients,
             self.surfaces + other.surfaces,
+            self.freedom + other.freedom,
         )
 
     def times(self, factor: float) -> Fitted:
         surfaces = (replace(s, coefficients=s.coefficients * factor) for s in self.surfaces)
-        return Fitted(self.terms, tuple(c * factor for c in self.coefficients), tuple(surfaces))
+        coefficients = tuple(each * factor for each in self.coefficients)
+        return replace(self, coefficients=coefficients, surfaces=tuple(surfaces))
 
     def __call__(self, points: Floats) -> Floats:
         total = np.zeros(len(points))

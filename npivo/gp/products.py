@@ -1,4 +1,4 @@
-"""Products of two inputs. Among many inputs they are too many directions for learnt waves to find."""
+"""Products of two inputs. Among many inputs, learnt waves would not find them all."""
 
 from __future__ import annotations
 

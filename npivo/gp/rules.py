@@ -1,6 +1,6 @@
 """Indicators of boxes, such as a > 1 and b <= 0, which no smooth kernel can follow.
 
-Small regression trees propose the boxes (Friedman and Popescu 2008). All are then refitted together,
+Small regression trees propose the boxes (Friedman and Popescu 2008). All are refitted together,
 their edges moved to where they fit best, and those that do not pay their price dropped.
 """
 
@@ -140,7 +140,7 @@ class RuleSearch:
         gram = np.zeros((first + inside.shape[1] + 1,) * 2)
         for rows in block_slices(len(target)):
             parts = self.inputs[rows], np.ones(len(root[rows])), inside[rows], target[rows]
-            columns = np.column_stack(parts) * root[rows, None]
+            columns: Floats = np.column_stack(parts) * root[rows, None]
             gram += columns.T @ columns
         # Of two sets of boxes with one span, the wider prior on short ones favours the simpler.
         lengths = np.array([*[1] * first, *map(len, rules.boxes)])

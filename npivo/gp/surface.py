@@ -53,6 +53,7 @@ class Surface:
     sparse: Sparse
     coefficients: Floats  # of the cosines, then of the sparse columns
     freedom: float = 0.0
+    known_freedom: float = 0.0  # of the shrunk columns that it was fitted beside
 
     def inputs(self, points: Floats) -> Floats:
         return (points[:, self.columns] - self.centers) / self.scales
@@ -85,7 +86,7 @@ def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Su
     no_waves = surface.cosines, np.empty(0)
     fit = _Joint(regression, inputs, *no_waves, surface.sparse)
     if not len(surface.columns):
-        return fit.solve(with_waves=False), surface
+        return fit.solve(with_waves=False), replace(surface, known_freedom=fit.known_freedom())
 
     def waves(curved: Floats) -> tuple[Cosines, Floats]:
         if inputs.shape[1] < 2 or weights[held_out].sum() < _FEWEST_HELD_OUT:
@@ -122,7 +123,7 @@ def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Su
     surface = replace(
         surface, cosines=cosines, sparse=fit.sparse, coefficients=own, freedom=freedom
     )
-    return coefficients[: fit.waved.start], surface
+    return coefficients[: fit.waved.start], replace(surface, known_freedom=fit.known_freedom())
 
 
 def _standardised(regression: Regression, columns: Integers) -> Surface:
@@ -184,6 +185,11 @@ class _Joint:
         coefficients = np.zeros(len(used))
         coefficients[used] = factor @ (gram[-1, :-1][used] @ factor)
         return coefficients
+
+    def known_freedom(self) -> float:
+        known = slice(self.waved.start)
+        factor = posterior_factor(self.grams.sum(axis=0)[known, known])[self.regression.flat :]
+        return float(len(factor) - np.sum(factor**2))
 
     def part(self, columns: slice) -> Floats:
         """What some of the columns add to the fit."""

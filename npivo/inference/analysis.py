@@ -21,7 +21,7 @@ from npivo.data.rows import Block, Rows
 from npivo.data.schema import Variable
 from npivo.default.steps import fit_default
 from npivo.default.tuned_fit import TunedFit
-from npivo.diagnostics.identification import Identification
+from npivo.diagnostics.identification import Identification, why_no_weighted_response
 from npivo.diagnostics.records import Diagnostics, Effects, HypothesisTest
 from npivo.errors import NpivoError, WeakInstrumentWarning
 from npivo.fit import Fit, Grouping
@@ -178,13 +178,11 @@ class Analysis:
         """Those of the other estimand, where it exists and differs in meaning."""
         schema = self.schema
         one_effect = not schema.o and all(each.kind != "continuous" for each in schema.x)
-        if schema.proximal or one_effect or self.why_no_average or self._too_few_instruments:
+        if one_effect or why_no_weighted_response(schema):
             return None
-        return self._average_effects if self.weighted else self._weighted_effects
-
-    @property
-    def _too_few_instruments(self) -> bool:
-        return sum(len(each.effect_names) for each in self.schema.z) < len(self.terms)
+        if not self.weighted:
+            return self._weighted_effects
+        return None if self.why_no_average else self._average_effects
 
     @property
     def _average_effects(self) -> Effects:
@@ -212,7 +210,7 @@ class Analysis:
         if self.asked_for_weighted:
             return _WEIGHTED
         chooses = self.recipe.settings.get("estimand") != "average"
-        if chooses and self.why_no_average and not self._too_few_instruments:
+        if chooses and self.why_no_average and not why_no_weighted_response(self.schema):
             return f"{_WEIGHTED}, because {self.why_no_average}"
         parts = [
             f"the slope in {term.name}"

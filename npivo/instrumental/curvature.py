@@ -1,7 +1,7 @@
 """How much f may bend along a treatment, where the instruments cannot tell.
 
-No bound on that follows from E[e | Z, O] = 0. But a shape of f also shows in the plain regression of
-y on x and o, unless confounding happens to cancel it. So whatever that regression shows, at any
+No bound on that follows from E[e | Z, O] = 0. But a shape of f also shows in the plain regression
+of y on x and o, unless confounding happens to cancel it. So whatever that regression shows, at any
 frequency, may be f's or may not be, and a floor allows for what cancels.
 """
 

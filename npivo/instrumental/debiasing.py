@@ -15,7 +15,7 @@ from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
 from npivo.instrumental.groups import GROUPS, group_gradients, with_groups
-from npivo.instrumental.leftovers import UNSEEN_BIAS, covariate_bias, own_row_bias
+from npivo.instrumental.leftovers import covariate_bias, own_row_bias
 from npivo.instrumental.system import System
 
 
@@ -94,10 +94,10 @@ def debias(
     residual = linear.residual(residual)
     # A fitted first stage can double that bias, so it also counts as error.
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
-    added = covariate_bias(system, representers)
+    added, remaining = covariate_bias(system, representers)
     shift, bias = (
         shift + lost - added,
-        bias + np.outer(lost, lost) + UNSEEN_BIAS**2 * np.outer(added, added),
+        bias + np.outer(lost, lost) + remaining,
     )
     return Debiasing(
         system,

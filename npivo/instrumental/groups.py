@@ -32,7 +32,7 @@ class _Grouped:
 
     @property
     def added(self) -> list[int]:
-        own = len(self.anchors), self.base.parts.count, self.base.parts.count
+        own = len(self.anchors), self.base.parts.width, self.base.parts.width
         return [self.grouping.count * width for width in own]
 
     @property
@@ -43,6 +43,7 @@ class _Grouped:
 
     def __call__(self, block: Block) -> Floats:
         values, member, parts = self.base(block), self.grouping.indicators(block), self.base.parts
+        crossed: tuple[Integers | slice, ...]
         crossed = self.anchors, parts.treatments, parts.plain if self.plain else parts.shifts
         pieces = []
         for span, columns in zip(parts, crossed, strict=False):

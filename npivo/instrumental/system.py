@@ -40,18 +40,18 @@ class Parts(NamedTuple):
         return slice(0, self.endogenous.stop)
 
     @property
-    def count(self) -> int:
+    def width(self) -> int:
         """Of the treatment columns."""
         return self.plain.stop - self.plain.start
 
     @property
     def treatments(self) -> slice:
-        return slice(self.endogenous.start, self.endogenous.start + self.count)
+        return slice(self.endogenous.start, self.endogenous.start + self.width)
 
     @property
     def shifts(self) -> slice:
         """The treatments' own instruments."""
-        return slice(self.instruments.start, self.instruments.start + self.count)
+        return slice(self.instruments.start, self.instruments.start + self.width)
 
 
 class Columns(Protocol):
@@ -77,6 +77,8 @@ class System:
     absorbed_freedom: int
     learnt_freedom: float  # spent on learning the exogenous columns from the outcome
     design_effect: float = 1.0  # of the instruments' moments, beyond what `worth` allows for
+    # Those used in learning the instruments' mean given the covariates, and the outcome's.
+    curved_freedoms: tuple[float, float] = (0.0, 0.0)
 
     @property
     def effective_rows(self) -> float:

@@ -8,7 +8,7 @@ from npivo.data.rows import Rows
 from npivo.fit import WEAK_F, Grouping
 from npivo.instrumental.debiasing import Debiasing
 from npivo.instrumental.groups import with_groups
-from npivo.instrumental.leftovers import UNSEEN_BIAS, covariate_bias
+from npivo.instrumental.leftovers import covariate_bias
 from npivo.instrumental.system import System
 
 
@@ -36,7 +36,7 @@ def needs_curved_first_stage(system: System) -> bool:
 
 def weighted_response(system: System, rows: Rows, grouping: Grouping) -> Debiasing:
     """For each group, one response for each treatment column."""
-    plain, count = not needs_curved_first_stage(system), system.parts.count
+    plain, count = not needs_curved_first_stage(system), system.parts.width
     x, q = system.parts.treatments, system.parts.plain if plain else system.parts.shifts
     if grouping.codes is not None:
         system = with_groups(system, rows, grouping, plain)[0]
@@ -50,7 +50,7 @@ def weighted_response(system: System, rows: Rows, grouping: Grouping) -> Debiasi
     relevance = instruments.T @ gram @ treatments
     representers = instruments @ np.linalg.pinv(relevance, rcond=1e-12).T
     estimates = representers.T @ gram @ outcome[:, 0]
-    added = covariate_bias(system, representers)
+    added, remaining = covariate_bias(system, representers)
     first_stage = np.linalg.lstsq(instruments.T @ gram @ instruments, relevance, rcond=1e-12)[0]
     return Debiasing(
         system,
@@ -58,7 +58,7 @@ def weighted_response(system: System, rows: Rows, grouping: Grouping) -> Debiasi
         representers,
         outcome[:, 0] - treatments @ estimates,
         treatments - instruments @ first_stage,
-        UNSEEN_BIAS**2 * np.outer(added, added),
+        remaining,
         covariates.freedom + system.absorbed_freedom + system.learnt_freedom + len(estimates),
         plain,
     )

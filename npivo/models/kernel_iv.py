@@ -56,7 +56,8 @@ class KernelIV(IVModel):
         Parameters
         ----------
         cov_type : {"HC1", "HC0", "cluster", "HAC"}
-            Clusters and serial correlation also lessen the evidence that tuning sees.
+            Under clusters, a row's instrument comes from other clusters. Tuning changes only where
+            the covariates too are alike within clusters, or over time.
         cov_kwds : dict, optional
             ``{"groups": name_or_values}`` for "cluster", ``{"maxlags": 4}`` for "HAC".
         rank : "auto" or int
@@ -65,13 +66,13 @@ class KernelIV(IVModel):
         pilot : bool
             Whether the treatment's variation beyond the instruments may inform the shape of f, to
             the extent that the instruments agree with it. Without it the curve rests on the
-            instruments alone, and is noisier.
+            instruments alone, and is noisier. The intervals hold either way.
         estimand : {"auto", "average", "weighted"}
             What `params` holds: the average slope or contrast, or the instrument-weighted average
             causal response, which is 2SLS with flexible controls. "auto" takes the first, unless
-            few instrument values or a treatment bunched on an end of its range leave it unidentified.
+            the instruments have too few values or the treatment is bunched on an end of its range.
         seed : int
-            For the choice of landmarks, and of the rows that tune the lengthscales.
+            For the final landmarks of f. Tuning does not depend on it.
         progress : bool, optional
             Whether to show a progress bar. By default long fits show one in a terminal or notebook.
         """

@@ -39,11 +39,6 @@ def fit_tuned(
         "seed": check_seed(seed),
     }
     settings["estimand"] = check_estimand(estimand)
-    if estimand == "weighted" and model.dataset.schema.proximal:
-        raise NpivoError(
-            'estimand="weighted" weighs a treatment\'s effects by what instruments do to it, and a '
-            'proximal model\'s treatment has none. Use "average".'
-        )
     dataset, rows = model._prepare(cov_type, cov_kwds, progress)
     with one_bar(progress, rows.count):
         analysis = estimate(Recipe(type(model).__name__, settings), dataset, rows)

@@ -170,10 +170,11 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
         curve = effect_curve(analysis, term, covariate, request.at)
         limits = canvas.limits(curve)
         canvas.curve(limits.index.to_numpy(), limits, "Kernel estimate", COLOURS[0], True)
+    arms = np.abs(table[["conf_low", "conf_high"]].to_numpy().T - table["estimate"].to_numpy())
     canvas.ax.errorbar(
         bins.positions(analysis.sample),
         table["estimate"],
-        table["conf_high"] - table["estimate"],
+        np.where(np.isfinite(arms), arms, 0.0),
         fmt="o",
         color=COLOURS[continuous],
         markersize=4 if continuous else 6,
@@ -184,6 +185,7 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     place = [each.name for each in analysis.terms].index(term.name)
     canvas.ax.axhline(overall[place], color=GREY, linestyle="--", linewidth=1, label="All rows")
     canvas.zero()
+    canvas.unbounded(bins.positions(analysis.sample)[np.isinf(arms[0])], COLOURS[continuous])
     canvas.ax.set_ylabel(literal(f"Effect of {term.name} on {analysis.schema.y.name}"))
     canvas.x_axis(analysis, covariate)
 

@@ -16,8 +16,11 @@
 #'   `maxlags` is enough to choose the last two.
 #' @param maxlags The number of lags for `"HAC"`. The rows must be in time order.
 #' @param rank `"auto"`, or the number of landmarks.
-#' @param pilot Whether to centre the penalty on a control-function fit, where the instruments
-#'   agree with it.
+#' @param pilot Whether the curve may borrow from a control function, as far as the instruments
+#'   agree with it. The intervals hold either way.
+#' @param estimand `"average"` for the average slope or contrast, or `"weighted"` for the
+#'   instrument-weighted average causal response, which is 2SLS with flexible controls. `"auto"`
+#'   takes the first where the data identify it. A proximal model has no weighted response.
 #' @param seed A whole number. By default it is drawn from R's generator, so [set.seed()] fixes
 #'   the fit. With the same `seed`, Python gives the same numbers.
 #' @param progress Whether to show a progress bar.
@@ -33,7 +36,7 @@
 npivo <- function(formula, data = NULL, subset = NULL, weights = NULL,
                   na.action = getOption("na.action"), ..., # nolint: object_name_linter.
                   cluster = NULL, cov_type = NULL, maxlags = NULL, rank = "auto", pilot = TRUE,
-                  seed = NULL, progress = NULL) {
+                  estimand = "auto", seed = NULL, progress = NULL) {
   check_dots(...)
   fit_model("KernelIV", match.call(), environment(), parent.frame(), list(pilot = pilot))
 }
@@ -57,7 +60,7 @@ npivo <- function(formula, data = NULL, subset = NULL, weights = NULL,
 kernel_proximal <- function(formula, data = NULL, subset = NULL, weights = NULL,
                             na.action = getOption("na.action"), ..., # nolint: object_name_linter.
                             treatment = NULL, cluster = NULL, cov_type = NULL, maxlags = NULL,
-                            rank = "auto", seed = NULL, progress = NULL) {
+                            rank = "auto", estimand = "auto", seed = NULL, progress = NULL) {
   check_dots(...)
   exposure <- single_terms(as_expressions(treatment, "treatment"))
   fit_model("KernelProximal", match.call(), environment(), parent.frame(), exposure = exposure)
@@ -91,7 +94,7 @@ kernel_2sls <- function(formula, data = NULL, subset = NULL, weights = NULL,
                         stage1_data = NULL, kernel_x = NULL, kernel_o = NULL, kernel_z = NULL,
                         kernel_o1 = NULL, xi = NULL, lam = NULL, schedule = NULL, rescale = TRUE,
                         cluster = NULL, cov_type = NULL, maxlags = NULL, rank = "auto",
-                        seed = NULL, progress = NULL) {
+                        estimand = "auto", seed = NULL, progress = NULL) {
   check_dots(...)
   if (!is.null(schedule) && !inherits(schedule, "npivo_schedule")) {
     abort("schedule must come from theory_schedule().")
@@ -144,7 +147,7 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
   kept <- request(
     "fit",
     estimator = estimator, model = python_model(roles, lapply(samples, `[[`, "sent")),
-    settings = c(settings, shared, list(rank = given$rank, progress = given$progress))
+    settings = c(settings, shared, mget(c("rank", "estimand", "progress"), given))
   )
   averaged <- samples[[length(samples)]]
   new_fit(kept, list(

@@ -48,9 +48,6 @@ def test_average_equals_enumeration():
     assert weights.max() < 0.8  # or there would be little to average
 
     columns = np.column_stack([design, y])
-    average = average_priors(columns.T @ columns, NOISE, real, mirror)
-    equivalent = posterior_mean(design, y, average.factor @ average.factor.T)
+    factor = average_priors(columns.T @ columns, NOISE, real, mirror)
+    equivalent = posterior_mean(design, y, factor @ factor.T)
     assert_allclose(equivalent, weights @ means, atol=1e-8)
-    assert_allclose(
-        average.spread, np.cov(means, rowvar=False, aweights=weights, ddof=0), atol=1e-8
-    )

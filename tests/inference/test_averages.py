@@ -6,7 +6,6 @@ import pytest
 from linearmodels.iv import IV2SLS
 from numpy.testing import assert_allclose
 
-from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError, NpivoWarning
 from npivo.inference import averages
 from tests.polynomial import draw, fit_polynomial
