@@ -131,12 +131,11 @@ def through_arrays(data, folder):
 
 
 def through_dask(data, folder):
-    """From Parquet files, on the threaded scheduler. Kernel2SLS takes no Dask frame."""
+    """From Parquet files, on the threaded scheduler."""
     files = folder / f"{len(data)}.parquet"
     dd.from_pandas(data, npartitions=max(2, len(data) // PARTITION_ROWS)).to_parquet(files)
     frame = dd.read_parquet(files)
     models = formula_models(frame)
-    del models["Kernel2SLS"]
     return time_python(models, {"clinic": "clinic"}, data.head(NEW_ROWS), folder / "fit.npivo")
 
 

@@ -13,7 +13,6 @@ from npivo.default.steps import fit_default
 from npivo.diagnostics.identification import identification_notes, identify
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.kernels import Kernel
-from npivo.published import portable as published_portable
 from npivo.published.fit import fit_published
 from npivo.published.settings import Rank
 
@@ -70,4 +69,4 @@ def _published(
         rank=rank,
         seed=seed,
     )
-    return fit, published_portable.stored_curve(schema, fit.curve), fit.keywords(schema)
+    return fit, fit.curve, fit.keywords(schema)

@@ -84,6 +84,10 @@ class Fit(Protocol):
     def curve(self) -> Curve: ...
 
     @property
+    def averaged_curve(self) -> Curve:
+        """The curve whose averages `correction` debiases."""
+
+    @property
     def lengthscales(self) -> tuple[Lengthscale, ...]: ...
 
     @property

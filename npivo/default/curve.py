@@ -81,7 +81,7 @@ def _held(overlap: Overlap, x: Node, o: Node) -> Node:
 
 
 def _covariate_columns(features: Features, points: Node, o: Node) -> list[Node]:
-    learnt = [_fitted(each, points) for each in features.learnt]
+    learnt = [fitted_node(each, points) for each in features.learnt]
     along = []
     for at, trend in enumerate(features.trends):
         place = Stack((o, *learnt[2 * at : 2 * at + 2])) @ trend.direction(o.width)
@@ -125,7 +125,7 @@ def _bumps(bumps: Bumps, points: Node) -> Node:
     return KernelAt(points[bumps.columns], Gaussian(tuple(bumps.lengthscales)), bumps.landmarks)
 
 
-def _fitted(fitted: Fitted, points: Node) -> Node:
+def fitted_node(fitted: Fitted, points: Node) -> Node:
     pairs = zip(fitted.terms, fitted.coefficients, strict=True)
     kernels = [_bumps(term.bumps, points) @ weights for term, weights in pairs]
     return added([*kernels, *(_surface(each, points) for each in fitted.surfaces)])

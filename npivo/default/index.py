@@ -29,7 +29,7 @@ _INSTRUMENTS = "instruments"
 _TELLING_INFORMATION, _MOST_ERRORS = 0.05, 24
 # In standard deviations. An instrument made of other rows' treatments, such as a judge's leniency,
 # gives a row's own treatment away to any function of it that is much rougher.
-_SHORTEST_IN_INSTRUMENTS = 0.5
+SHORTEST_IN_INSTRUMENTS = 0.5
 
 
 def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
@@ -59,7 +59,7 @@ def _unexplained(columns: IndexColumns, instruments_part: Floats, block: Block) 
 def _shortest(space: Workspace) -> Floats:
     layout = space.layout
     shortest = np.zeros(len(layout.owners))
-    shortest[layout.z[layout.continuous[layout.z]]] = _SHORTEST_IN_INSTRUMENTS
+    shortest[layout.z[layout.continuous[layout.z]]] = SHORTEST_IN_INSTRUMENTS
     return shortest
 
 
@@ -143,12 +143,12 @@ class _Regression:
         given, whitened = whitened_spans(self.given)[-1].stop, whiten(self.gram, self.priors)
         weight = space.worth * space.copies
         found = jackknife_of(whitened, given, self.factor, self.effects, weight)
-        if space.sample.cluster is None or _instruments_within_clusters(space):
+        if space.sample.cluster is None or instruments_within_clusters(space):
             return found
         return found.by_cluster(space.summer.rows, self.columns, space.worth)
 
 
-def _instruments_within_clusters(space: Workspace) -> bool:
+def instruments_within_clusters(space: Workspace) -> bool:
     """Whether each level of some instrument lies in one cluster, so that no other can tell of it."""
     layout, sample = space.layout, space.large_sample
     assert sample.cluster is not None

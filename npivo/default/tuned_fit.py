@@ -28,6 +28,10 @@ class TunedFit:
     def system(self) -> System:
         return self.errors.system
 
+    @property
+    def averaged_curve(self) -> StoredCurve:
+        return self.curve
+
     def covariance(self, rows: Rows) -> Floats:
         return self.errors.covariance(rows)
 

@@ -170,7 +170,8 @@ class Analysis:
     @property
     def effects(self) -> Effects:
         """One for each of `terms`: these are `params`."""
-        _ = self.diagnostics  # whoever reads an effect must get their warnings
+        if isinstance(self.fit, TunedFit):
+            _ = self.diagnostics  # whoever reads an effect must get their warnings
         return self._weighted_effects if self.weighted else self._average_effects
 
     @property

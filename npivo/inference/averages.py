@@ -68,7 +68,8 @@ def average(
             f"{small:,} of the {grouping.count:,} groups have fewer than {_SMALL_GROUP} rows (the "
             f"smallest has {sizes.min():.0f}), so their intervals may be too narrow."
         )
-    survey = _survey(fit.curve, rows, terms, grouping, sizes)
+    curve = fit.averaged_curve if coefficient_covariance is None else fit.curve
+    survey = _survey(curve, rows, terms, grouping, sizes)
     gradients = survey.gradients.reshape(-1, survey.gradients.shape[-1])
     with single_threaded_blas():
         anchors, loadings = np.arange(len(terms)), np.eye(len(terms))
@@ -85,7 +86,7 @@ def average(
 
     anchor_terms = tuple(terms[anchor] for anchor in anchors)
     scores = _Scores(
-        fit.curve,
+        curve,
         anchor_terms,
         loadings,
         survey.means[:, anchors],

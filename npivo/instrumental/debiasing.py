@@ -14,7 +14,7 @@ from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
-from npivo.instrumental.groups import GROUPS, group_gradients, with_groups
+from npivo.instrumental.groups import GROUPS, Widening, group_gradients, with_groups
 from npivo.instrumental.system import System
 
 KNOBS = {"unseen": 1.0, "curve": 1.0}
@@ -63,13 +63,14 @@ def debias(
     error: Floats,
     gradients: Floats,
     grouping: Grouping,
+    widen: Widening = with_groups,
 ) -> Debiasing:
     """`error` is the covariance of the coefficients' error; `gradients` is (groups, terms, p)."""
     places: Integers = np.arange(len(coefficients))
     wanted = gradients.reshape(-1, len(coefficients))
     if grouping.own_moments:
         wanted = group_gradients(system, gradients)
-        system, places = with_groups(system, rows, grouping)
+        system, places = widen(system, rows, grouping)
     parts, f = system.parts, system.parts.curve
     model = system.model([*system.undersmoothed(), *system.unseen])
     whitened = model.regressors[f].T @ wanted.T

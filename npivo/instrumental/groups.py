@@ -5,6 +5,7 @@ A group's effect then solves that group's own moment, whether or not f saw how t
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,6 +71,9 @@ def with_groups(
     priors = moved(system.priors) + tuple(isotropic(GROUPS, each, _VARIANCE) for each in own)
     changed = {"source": source, "gram": gram, "effects": effects, "priors": priors}
     return replace(system, **changed, unseen=moved(system.unseen)), places  # type: ignore[arg-type]
+
+
+Widening = Callable[..., tuple[System, Integers]]  # `with_groups`, or its like for two samples
 
 
 def group_gradients(system: System, gradients: Floats) -> Floats:

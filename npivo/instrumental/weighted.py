@@ -7,7 +7,7 @@ import numpy as np
 from npivo.data.rows import Rows
 from npivo.fit import WEAK_F, Grouping
 from npivo.instrumental.debiasing import Debiasing
-from npivo.instrumental.groups import with_groups
+from npivo.instrumental.groups import Widening, with_groups
 from npivo.instrumental.system import System
 
 
@@ -33,12 +33,14 @@ def needs_curved_first_stage(system: System) -> bool:
     return bool(np.any(strengths(shifts) > 2 * np.maximum(strengths(plain), WEAK_F)))
 
 
-def weighted_response(system: System, rows: Rows, grouping: Grouping) -> Debiasing:
+def weighted_response(
+    system: System, rows: Rows, grouping: Grouping, widen: Widening = with_groups
+) -> Debiasing:
     """For each group, one response for each treatment column."""
     plain, count = not needs_curved_first_stage(system), system.parts.count
     x, q = system.parts.treatments, system.parts.plain if plain else system.parts.shifts
     if grouping.codes is not None:
-        system = with_groups(system, rows, grouping, plain)[0]
+        system = widen(system, rows, grouping, plain)[0]
         parts, width = system.parts, grouping.count * count
         x, q = (
             slice(each.stop - width, each.stop) for each in (parts.endogenous, parts.instruments)

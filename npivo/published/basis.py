@@ -32,7 +32,13 @@ class Basis:
 
     @classmethod
     def choose(
-        cls, kernels: tuple[Kernel, Kernel], a: Floats, o: Floats, priority: Floats, rank: int
+        cls,
+        kernels: tuple[Kernel, Kernel],
+        a: Floats,
+        o: Floats,
+        priority: Floats,
+        rank: int,
+        tolerance: float = _TOLERANCE,
     ) -> Basis:
         """Pick at most `rank` of the rows (a, o), by their priority times what is left of them."""
         own, covariate = kernels
@@ -42,7 +48,7 @@ class Basis:
             return reduce(np.multiply, (factor(row) for factor in factors), np.ones(len(a)))
 
         diagonal = own.block_diagonal(a) * covariate.block_diagonal(o)
-        floor = _TOLERANCE * diagonal.min()
+        floor = tolerance * diagonal.min()
         pivots, root = pivoted_cholesky(gram_row, diagonal, rank, floor, priority)
         inverse = whitening(root[:, pivots])
         return cls(own, covariate, a[pivots], o[pivots], inverse, float(diagonal.mean()))
@@ -59,11 +65,6 @@ class Basis:
 
     def features(self, a: Floats, o: Floats) -> Floats:
         return (self.own(a) * self.covariate(o)) @ self.whitening
-
-    def unexplained(self, a: Floats, o: Floats) -> Floats:
-        """The part of the kernel's diagonal that the features miss."""
-        diagonal = self.kernel.block_diagonal(a) * self.covariate_kernel.block_diagonal(o)
-        return np.maximum(diagonal - np.sum(self.features(a, o) ** 2, axis=1), 0.0)
 
 
 def _gram(kernel: Kernel, a: Floats, b: Floats) -> Floats:

@@ -13,6 +13,7 @@ from npivo.errors import NpivoError
 from npivo.published.curve import Expansion
 from npivo.published.ridge import generalised_inverse
 from npivo.published.settings import Settings
+from npivo.published.subsample import Subsample
 from npivo.published.units import Units
 
 _ASSUMED_MEMORY = 16e9  # where the system does not say
@@ -33,32 +34,34 @@ def check_memory(m: int, n: int) -> None:
         )
 
 
-def fit_exact(
-    settings: Settings, units: Units, first: Block, second: Block
-) -> tuple[Expansion, Floats]:
-    """The kernel part of f, and the coefficients of any controls."""
+def fit_exact(settings: Settings, units: Units, one: Subsample, two: Subsample) -> Expansion:
+    first, second = one.block, two.block
     x, z1, o1 = units.x(first.x), units.z(first.z), units.o(first.o)
     z2, o2 = units.z(second.z), units.o(second.o)
-    used = slice(None if units.has_controls else 0)
-    controls1, controls2 = units.controls(first)[:, used], units.controls(second)[:, used]
+
+    def controls(sample: Subsample, block: Block) -> Floats:
+        return np.hstack([units.controls(block), sample.dummies(block)])
 
     def stage_one_gram(z: Floats, o: Floats) -> Floats:
         gram = settings.kernel_z(z1, z)
         gram *= settings.kernel_o1(o1, o)
         return gram
 
-    stage = _KernelRidge(stage_one_gram(z1, o1), first.weights, settings.xi, "xi", controls1)
-    embedding = stage.prediction_weights(stage_one_gram(z2, o2), controls2)
+    stage = _KernelRidge(
+        stage_one_gram(z1, o1), first.weights, settings.xi, "xi", controls(one, first)
+    )
+    embedding = stage.prediction_weights(stage_one_gram(z2, o2), controls(one, second))
     del stage
     gram = embedding.T @ (settings.kernel_x(x, x) @ embedding)
     gram *= settings.kernel_o(o2, o2)
-    stage = _KernelRidge(gram, second.weights, settings.lam, "lam", controls2)
+    stage = _KernelRidge(gram, second.weights, settings.lam, "lam", controls(two, second))
     alpha, slopes = stage.coefficients(second.y + units.level)
     if o2.shape[1]:
         embedding *= alpha
     else:
         embedding, o2 = embedding @ alpha[:, None], o2[:1]
-    return Expansion(settings.kernel_x, settings.kernel_o, x, o2, embedding), slopes
+    slopes, levels = np.split(slopes, [units.controls(second).shape[1]])
+    return Expansion(x, o2, embedding, slopes, two.level_effects(levels))
 
 
 class _KernelRidge:

@@ -10,20 +10,18 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
+from npivo.curve.stored import StoredCurve
 from npivo.data.progress import begin_stage
-from npivo.data.rows import Block, Rows
+from npivo.data.rows import Rows
 from npivo.data.schema import Schema
-from npivo.fit import Grouping, Lengthscale
+from npivo.fit import Correction, Grouping, Lengthscale
 from npivo.kernels import Radial
-from npivo.published.curve import Expansion, PublishedCurve
 from npivo.published.design import Candidates
 from npivo.published.exact import check_memory, fit_exact
-from npivo.published.reference import Influence, Reference, fit_reference
-from npivo.published.roughness import reference_design
+from npivo.published.reference.steps import Reference, fit_reference
 from npivo.published.samples import Samples
 from npivo.published.settings import Rank, Settings
 from npivo.published.stages import PublishedStages
-from npivo.published.strength import weak_instrument_notes
 from npivo.published.tuning import ROLES, Kernels, choose_kernels
 from npivo.published.units import Units
 
@@ -32,63 +30,40 @@ _CANDIDATES_PER_LANDMARK = 4
 
 
 @dataclass(frozen=True)
-class ReferenceCorrection:
-    """Moves averages of the published fit to those of the reference, with their influence."""
-
-    influence: Influence
-    count: int
-    shift: Floats
-    covariance: Floats
-    freedom: float
-
-    def scores(self, block: Block) -> Floats:
-        own = self.shift + self.count * self.influence.of_treated(block)
-        return np.hstack([own, 0 * own])
-
-
-@dataclass(frozen=True)
 class PublishedFit:
     """A fitted `Kernel2SLS`. Its averages are taken over the rows that have a treatment."""
 
-    curve: PublishedCurve
-    samples: Samples
+    published: StoredCurve
+    reference: Reference
     settings: Settings
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]
-    weak_instruments: tuple[str, ...]  # those of the notes that are about weak instruments
+    weak_instruments: tuple[str, ...]
 
     @cached_property
-    def reference(self) -> Reference:
-        """Made on first use: it costs several times the fit, and predictions do not need it."""
-        with single_threaded_blas():
-            return fit_reference(self.curve.design, self.samples)
+    def curve(self) -> StoredCurve:
+        """The published f, beside the columns of which `covariance` speaks."""
+        unknown = np.zeros((len(self.averaged_curve.coefficients),) * 2)
+        return self.published.judged_by(self.averaged_curve, unknown)[0]
+
+    @property
+    def averaged_curve(self) -> StoredCurve:
+        return self.reference.curve
 
     def covariance(self, rows: Rows) -> Floats:
         """The reference's covariance, plus the square of this fit's distance from the reference."""
-        return np.pad(self.reference.covariance, (0, 1)) + np.outer(self._gap, self._gap)
+        return self.published.judged_by(self.averaged_curve, self.reference.covariance(rows))[1]
 
-    def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> ReferenceCorrection:
-        gradients = gradients.reshape(-1, gradients.shape[-1])
-        reference, shared = self.reference, gradients[:, :-1]
-        shift = gradients @ self._gap - shared @ reference.total_influence
-        covariance = shared @ reference.beyond_scores @ shared.T
-        influence = reference.influence.combined(shared)
-        return ReferenceCorrection(
-            influence,
-            self.samples.treated.count,
-            shift,
-            np.pad(covariance, (0, len(shift))),
-            reference.degrees_of_freedom,
-        )
+    def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
+        return self.reference.correction(rows, gradients, grouping)
+
+    def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
+        return self.reference.weighted_response(rows, grouping)
 
     def keywords(self, schema: Schema) -> dict[str, Any]:
         """The settings as `Kernel2SLS.fit` takes them, less the kernels that have no input."""
         idle = [name for name, role in ROLES.items() if not getattr(schema, role)]
         return {name: value for name, value in vars(self.settings).items() if name not in idle}
-
-    @property
-    def _gap(self) -> Floats:
-        return np.append(self.reference.coefficients, 0.0) - self.curve.coefficients
 
 
 def fit_published(
@@ -111,33 +86,26 @@ def fit_published(
     landmarks = rank if isinstance(rank, int) else _automatic_rank(count)
     with single_threaded_blas():
         begin_stage("tuning", 0.05)
-        samples = Samples.split(first, second, seed)
+        samples = Samples.split(schema, first, second, seed)
         thin = samples.thinned(max(_SAMPLED_ROWS, _CANDIDATES_PER_LANDMARK * landmarks), seed)
         pool = Candidates(units, thin.treated_block, seed)
         kernels, notes = choose_kernels(kernels, xi, thin, pool, landmarks)
-        design = pool.design(kernels, landmarks)
-        begin_stage("both stages", 0.6, 1.0)
-        stages = PublishedStages(design, samples, xi)
+        begin_stage("both stages", 0.3)
+        stages = PublishedStages(pool.design(kernels, landmarks), samples, xi)
         lam = stages.evidence().penalty / stages.n if lam is None else lam
         settings = Settings(**kernels, xi=stages.xi, lam=lam, rescale=rescale, rank=rank, seed=seed)
         if rank == "exact":
-            expansion, slopes = fit_exact(settings, units, *samples.stage_blocks())
+            expansion = fit_exact(settings, units, samples.first, samples.second)
         else:
-            basis = design.second
-            weights, slopes = np.split(stages.solve(lam), [basis.rank])
-            points = basis.landmarks, basis.covariate_landmarks
-            expansion = Expansion(
-                settings.kernel_x, settings.kernel_o, *points, basis.whitening @ weights
-            )
-        wider = reference_design(design, thin, pool, landmarks)
-        weak: tuple[str, ...] = ()
-        if second:
-            weak = weak_instrument_notes(schema, wider, samples, stages.stage_one)
-            notes += weak
-    curve = PublishedCurve.of(wider, expansion, slopes, thin.treated_block.take(slice(1)))
-    return PublishedFit(
-        curve, samples, settings, _lengthscales(schema, units, kernels), notes, weak
+            expansion = stages.solve(lam)
+        reference, weak = fit_reference(schema, first, second, settings, units)
+    # With one sample, the summary has the first-stage table's note.
+    notes += weak if second else ()
+    curve, lengthscales = (
+        expansion.curve(schema, settings, units),
+        _lengthscales(schema, units, kernels),
     )
+    return PublishedFit(curve, reference, settings, lengthscales, notes, weak)
 
 
 def _automatic_rank(count: int) -> int:

@@ -63,20 +63,28 @@ def _halving(rows: Rows, seed: int) -> Halving:
         starts = np.cumsum([0, *rows.counts]) if isinstance(rows, DaskRows) else np.zeros(1, int)
         return partial(_by_run, halves, run, starts)
     if rows.dependence.clusters:
-        return partial(_by_cluster, _cluster_halves(rows, seed))
+        return partial(_by_cluster, _even_halves(*_shuffled_clusters(rows, seed)))
     draws = RowDraws.of(rows, seed)
     return partial(_by_draw, draws, _median(draws, rows))
 
 
-def _cluster_halves(rows: Rows, seed: int) -> Integers:
-    """A cluster is known by its rows. Its label only tells it from clusters that look the same."""
+def cluster_folds(rows: Rows, count: int) -> Integers:
+    """For each cluster, one of `count` folds."""
+    return np.argsort(_shuffled_clusters(rows, 0)[1]) % count
+
+
+def _shuffled_clusters(rows: Rows, seed: int) -> tuple[Integers, Integers]:
+    """The clusters' sizes, and a random order of them.
+
+    A cluster is known by its rows. Its label only tells it from clusters that look the same.
+    """
     contents = np.zeros(rows.dependence.clusters, np.uint64)
     sizes = np.zeros(len(contents), np.int64)
     for clusters, cells, counts in _gather(rows, _cluster_contents):
         contents[clusters] += cells
         sizes[clusters] += counts
     ranks = pd.Series(contents).groupby(contents).cumcount().to_numpy().astype(np.int64)
-    return _even_halves(sizes, np.argsort(hashed(contents, ranks, seed)))
+    return sizes, np.argsort(hashed(contents, ranks, seed))
 
 
 def _cluster_contents(block: Block, partition: int) -> tuple[Integers, Keys, Integers]:

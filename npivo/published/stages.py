@@ -8,100 +8,95 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.rows import Block
+from npivo.gp.evidence import left_over
+from npivo.published.curve import Expansion
 from npivo.published.design import Design
 from npivo.published.ridge import Evidence, Ridge
-from npivo.published.samples import Samples, half_of
+from npivo.published.samples import Samples
+from npivo.rows.sums import LevelEffects
 
 
 class StageOne:
-    """Regressions of the design's targets on its first `width` predictors, or on all of them."""
+    """Regressions of the design's targets on its predictors."""
 
-    def __init__(self, grams: Floats, crosses: Floats, rank: int, width: int | None = None) -> None:
-        self.grams, self.crosses = grams[:, :width, :width], crosses[:, :width]  # by half
-        self.rank = rank
-
-    @classmethod
-    def of(cls, design: Design, samples: Samples) -> StageOne:
-        grams, crosses = samples.treated.sum(partial(_stage_one_sums, design))
-        return cls(grams, crosses, design.first.rank)
-
-    def published(self, design: Design) -> StageOne:
-        """The same, on the basis and any controls alone."""
-        units = design.units
-        width = self.grams.shape[1] - len(units.z.scale) - len(units.o.scale)
-        return StageOne(self.grams, self.crosses, self.rank, width - (not units.has_controls))
-
-    def weight(self, halves: slice) -> float:
-        """The rows' total weight, which the intercept's column holds."""
-        return float(self.grams[halves, self.rank, self.rank].sum())
+    def __init__(self, design: Design, samples: Samples) -> None:
+        self._samples, self._rank = samples, design.first.rank
+        self._columns = partial(_stage_one_columns, design)
+        targets = design.second.rank + len(design.units.x.scale)
+        self._own, self._targets = slice(-targets), slice(-targets, None)
 
     @cached_property
     def validation(self) -> tuple[float, float]:
         """The penalty with which each half predicts the other best, and its loss."""
-        grid = self._ridges[0].grid
+        grams, crosses = zip(*(self._split(gram) for gram, _ in self._halves), strict=True)
+        ridges = [Ridge(gram, self._rank) for gram in grams]
+        grid = ridges[0].grid
         loss = sum(
-            ridge.held_out_loss(self.crosses[own], self.grams[1 - own], self.crosses[1 - own], grid)
-            for own, ridge in enumerate(self._ridges)
+            ridge.held_out_loss(crosses[own], grams[1 - own], crosses[1 - own], grid)
+            for own, ridge in enumerate(ridges)
         )
         return float(grid[np.argmin(loss)]), float(np.min(loss))
 
-    def solve(self, halves: slice, penalty: float) -> Floats:
-        return self.ridge(halves).solve(self.crosses[halves].sum(axis=0), penalty)
-
-    def solve_each_half(self) -> Floats:
-        pairs = zip(self._ridges, self.crosses, strict=True)
-        return np.stack([ridge.solve(cross, self.validation[0]) for ridge, cross in pairs])
-
-    def ridge(self, halves: slice) -> Ridge:
-        return Ridge(self.grams[halves].sum(axis=0), self.rank)
+    def solve(self, penalty: float) -> tuple[Floats, LevelEffects]:
+        """The predictors' coefficients, and what the absorbed factors add to the predictions."""
+        products, effects = self._whole()
+        gram, cross = self._split(products)
+        coefficients = Ridge(gram, self._rank).solve(cross, penalty)
+        return coefficients, effects.combined(np.vstack([-coefficients, np.eye(cross.shape[1])]))
 
     @cached_property
-    def _ridges(self) -> list[Ridge]:
-        return [Ridge(gram, self.rank) for gram in self.grams]
+    def _halves(self) -> list[tuple[Floats, LevelEffects]]:
+        return [half.products(self._columns) for half in self._samples.halves]
+
+    def _whole(self) -> tuple[Floats, LevelEffects]:
+        samples = self._samples
+        if samples.other is None:
+            return self._halves[0]
+        if samples.first.levels:
+            return samples.first.products(self._columns)
+        (one, no_effects), (other, _) = self._halves
+        return one + other, no_effects
+
+    def _split(self, products: Floats) -> tuple[Floats, Floats]:
+        return products[self._own, self._own], products[self._own, self._targets]
 
 
-def _stage_one_sums(design: Design, block: Block) -> tuple[Floats, ...]:
-    grams, crosses = [], []
-    for half in (half_of(block, 0), half_of(block, 1)):
-        root = np.sqrt(half.weights)[:, None]
-        predictors = design.predictors(half) * root
-        grams.append(predictors.T @ predictors)
-        crosses.append(predictors.T @ (design.targets(half) * root))
-    return np.stack(grams), np.stack(crosses)
+def _stage_one_columns(design: Design, block: Block) -> Floats:
+    return np.hstack([design.predictors(block), design.targets(block)])
 
 
 class PublishedStages:
     """Stage I with the penalty xi, or the best one, and the sums that stage II needs."""
 
     def __init__(self, design: Design, samples: Samples, xi: float | None) -> None:
-        self.stage_one = sums = StageOne.of(design, samples)
-        stage_one, m = sums.published(design), sums.weight(samples.stage_one_halves)
+        stage_one, m = StageOne(design, samples), samples.first.weight
         self.xi = stage_one.validation[0] / m if xi is None else xi
-        embedding = stage_one.solve(samples.stage_one_halves, m * self.xi)
-        summand = partial(_stage_two_sums, design, embedding, samples.second is None)
-        products, n = samples.outcomes.sum(summand)
-        self.n = float(n)
+        self.n, self._samples, self._basis = samples.second.weight, samples, design.second
+        columns = partial(_stage_two_columns, design, *stage_one.solve(m * self.xi))
+        products, self._effects = samples.second.products(columns)
         self._ridge = Ridge(products[:-1, :-1], design.second.rank)
         self._cross, self._squares = products[:-1, -1], float(products[-1, -1])
-        self._design_effect, self._diagonal = samples.design_effect, design.second.mean_diagonal
 
     def evidence(self) -> Evidence:
-        return self._ridge.evidence(
-            self._cross, self._squares, self.n, self._design_effect, self._diagonal
-        )
+        second = self._samples.second
+        within = self.n * left_over(second.count, second.levels) / second.count
+        given = self._samples.design_effect, self._basis.mean_diagonal
+        return self._ridge.evidence(self._cross, self._squares, within, *given)
 
-    def solve(self, lam: float) -> Floats:
-        """The coefficients of stage II's basis, then those of any controls."""
-        return self._ridge.solve(self._cross, self.n * lam)
+    def solve(self, lam: float) -> Expansion:
+        basis, coefficients = self._basis, self._ridge.solve(self._cross, self.n * lam)
+        weights, slopes = np.split(coefficients, [basis.rank])
+        levels = self._effects.combined(np.append(-coefficients, 1.0)[:, None])
+        points = basis.landmarks, basis.covariate_landmarks
+        return Expansion(*points, basis.whitening @ weights, slopes, levels)
 
 
-def _stage_two_sums(
-    design: Design, embedding: Floats, is_split: bool, block: Block
-) -> tuple[Floats, ...]:
-    block, basis, units = half_of(block, 1) if is_split else block, design.second, design.units
-    predicted = design.predictors(block)[:, : len(embedding)] @ embedding[:, : basis.rank]
-    columns = [(predicted * basis.covariate(units.o(block.o))) @ basis.whitening]
-    if units.has_controls:
-        columns.append(units.controls(block))
-    scaled = np.column_stack([*columns, block.y + units.level]) * np.sqrt(block.weights)[:, None]
-    return scaled.T @ scaled, np.array(block.weights.sum())
+def _stage_two_columns(
+    design: Design, embedding: Floats, effects: LevelEffects, block: Block
+) -> Floats:
+    basis, units = design.second, design.units
+    predicted = design.predictors(block) @ embedding[:, : basis.rank]
+    if len(effects.starts):
+        predicted += effects(block)[:, : basis.rank]
+    features = (predicted * basis.covariate(units.o(block.o))) @ basis.whitening
+    return np.column_stack([features, units.controls(block), block.y + units.level])

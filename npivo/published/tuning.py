@@ -49,7 +49,7 @@ def choose_kernels(
 
     def held_out_loss(octaves: dict[str, float]) -> float:
         trial = with_bases(octaves, _STAGE_ONE)
-        return StageOne.of(trial, thin).published(trial).validation[1]
+        return StageOne(trial, thin).validation[1]
 
     def deviance(octaves: dict[str, float]) -> float:
         trial = with_bases(octaves, _STAGE_TWO)

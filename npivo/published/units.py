@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.curve.nodes import Node
 from npivo.data.rows import Block
 from npivo.data.schema import Schema, Variable
-from npivo.errors import NpivoError
-
-MOST_CONTROL_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,9 @@ class Affine:
 
     def __call__(self, encoded: Floats) -> Floats:
         return self.shift + self.scale * encoded
+
+    def of_node(self, encoded: Node) -> Node:
+        return encoded * self.scale + self.shift
 
     @property
     def usual_distance(self) -> Floats:
@@ -60,32 +61,18 @@ class Units:
     z: Affine
     o: Affine
     level: float  # added to the encoded outcome
-    absorbed_levels: tuple[int, ...]
     has_controls: bool  # they bring an intercept with them, or their coding would change the fit
 
     @classmethod
     def of(cls, schema: Schema, rescale: bool) -> Units:
-        controls = schema.linear + schema.absorbed
-        widths = {each.name: max(each.width, len(each.levels) - 1) for each in controls}
-        if sum(widths.values()) > MOST_CONTROL_COLUMNS:
-            raise NpivoError(
-                f"the linear controls make {sum(widths.values()):,} columns, most of them from "
-                f"{max(widths, key=widths.__getitem__)!r}, and Kernel2SLS takes at most "
-                f"{MOST_CONTROL_COLUMNS:,}; KernelIV absorbs a factor with any number of levels"
-            )
         return cls(
             Affine.of(schema.x, rescale),
             Affine.of(schema.z, rescale),
             Affine.of(schema.o, rescale),
             0.0 if rescale else schema.y.center / schema.y.scale,
-            tuple(len(factor.levels) for factor in schema.absorbed),
-            bool(controls),
+            bool(schema.linear + schema.absorbed),
         )
 
     def controls(self, block: Block) -> Floats:
-        """An intercept and the linear controls."""
-        dummies = [
-            block.absorbed[:, [factor]] == np.arange(levels)
-            for factor, levels in enumerate(self.absorbed_levels)
-        ]
-        return np.hstack([np.ones((len(block), 1)), block.linear, *dummies])
+        """An intercept and the linear controls, other than the absorbed factors."""
+        return np.hstack([np.ones((len(block), int(self.has_controls))), block.linear])

@@ -18,7 +18,7 @@ _NEARLY_ALL = 0.9
 def observed(block: Block) -> Floats:
     """x, z, a constant, o, the linear controls and y."""
     parts = block.x, block.z, np.ones(len(block)), block.o, block.linear, block.y
-    return np.column_stack(parts)
+    return np.nan_to_num(np.column_stack(parts))  # each of two samples lacks x or y
 
 
 def weighting_effect(rows: Rows) -> float:
@@ -36,6 +36,8 @@ def mean_copies(block: Block) -> float:
     Rows of discrete data also agree by chance. But then many pairs agree in (z, o) alone, and many
     in (x, y) alone, whereas copies are all of one of those kinds of pair.
     """
+    if np.isnan(block.x).any() or np.isnan(block.y).any():
+        return 1.0
     given = np.hstack([block.z, block.o, block.linear, block.absorbed])
     sides = [_row_codes(side) for side in (given, np.column_stack([block.x, block.y]))]
     whole, *partial_pairs = map(_pairs, (_row_codes(np.column_stack(sides)), *sides))

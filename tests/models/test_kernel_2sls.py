@@ -109,19 +109,15 @@ def test_linear_controls_are_unpenalised_in_both_stages(rank, tolerance, levels)
     assert np.sqrt(np.mean((predicted - expected) ** 2)) < tolerance
 
 
-def test_low_rank_converges_to_exact():
+@pytest.mark.parametrize("seed", range(4))
+def test_low_rank_converges_to_exact(seed):
     model = Kernel2SLS.from_formula(FORMULA, draw(400), weights="w")
-
-    def errors(seed):
-        exact, *fits = (
-            model.fit(**GIVEN, rescale=False, rank=rank, seed=seed).predict(NEW)
-            for rank in ("exact", 10, 40, 160, 400)
-        )
-        return [(each - exact).abs().max() for each in fits]
-
-    # The candidate landmarks set a floor, which lies between 1e-7 and 3e-4 by the seed.
-    typical = list(np.median([errors(seed) for seed in range(4)], axis=0))
-    assert typical[:3] == sorted(typical[:3], reverse=True) and max(typical[2:]) < 1e-4
+    exact, *fits = (
+        model.fit(**GIVEN, rescale=False, rank=rank, seed=seed).predict(NEW)
+        for rank in ("exact", 10, 40, 160, 400)
+    )
+    errors = [(each - exact).abs().max() for each in fits]
+    assert errors == sorted(errors, reverse=True) and errors[-1] < 1e-5
 
 
 @pytest.mark.parametrize("rank", ["exact", "auto"])

@@ -16,7 +16,7 @@ QUICK = {"kernel_z": Matern(2.0), "kernel_o1": Matern(2.0), "kernel_o": Gaussian
 def test_intervals_cover_and_errors_match_the_spread(case, samples):
     figures = simulate(case, samples, DRAWS, 600, kernel_x=Gaussian(1.0), **QUICK)
     # A true 95% interval misses more than 5 of 30 draws 0.3% of the time. The spread is known to
-    # 13%, and the standard error also holds an allowance for bias, of up to half the spread.
+    # 13%, and the standard error also holds an allowance for bias.
     assert figures["effect covered"] >= 25 / DRAWS
-    assert 0.7 < figures["standard error"] / figures["spread"] < 2
+    assert 0.7 < figures["standard error"] / figures["spread"] < 1.7
     assert figures["curve covered"] > 0.9

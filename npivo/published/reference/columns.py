@@ -1,0 +1,41 @@
+"""The `Columns` of the reference's system."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.curve.nodes import Evaluation
+from npivo.data.rows import Block
+from npivo.gp.algebra import spans
+from npivo.instrumental.system import Parts
+from npivo.published.reference.embedding import Embedding
+from npivo.published.reference.predictors import has_treatments
+
+
+@dataclass(frozen=True)
+class ReferenceColumns:
+    """Of two samples, each has its own part of y - f: rows with an outcome have y less stage I's
+    prediction of f, and rows with treatments have that prediction less f."""
+
+    embedding: Embedding
+
+    @property
+    def parts(self) -> Parts:
+        features = self.embedding.predictors.features
+        products, count = features.pairs.shape[1], features.inputs.treatments.width
+        return Parts(*spans([features.exogenous.width, products, products, count, count, 0, 0]))
+
+    def __call__(self, block: Block) -> Floats:
+        at, features = Evaluation(block), self.embedding.predictors.features
+        pulls, predicted, shifts = self.embedding(at)
+        factors = at.value(features.inputs.factors) if has_treatments(block) else predicted
+        deviations = factors - predicted
+        if np.isnan(block.y[:1]).any():
+            factors = deviations
+        moderators = at.value(features.inputs.moderators)
+        products = (features.endogenous(each, moderators) for each in (factors, shifts))
+        rest = deviations[:, : pulls.shape[1]], pulls, np.nan_to_num(block.y)
+        return np.column_stack([at.value(features.exogenous), *products, *rest])

@@ -1,0 +1,181 @@
+"""The reference's stage I: what the instruments add to each factor, learnt from other rows.
+
+The ridge regressions leave out each row in turn with its copies, or else each fold of clusters.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.curve.nodes import Evaluation
+from npivo.data.rows import Block
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.gp.block_priors import Prior, isotropic, retuned
+from npivo.gp.evidence import FLAT
+from npivo.published.halves import cluster_folds
+from npivo.published.reference.predictors import Predictors, has_treatments
+from npivo.published.ridge import Ridge
+from npivo.rows.sums import LevelEffects
+
+_FOLDS = 20
+_TUNED_TARGETS = 3
+_NEGLIGIBLE_SHARE = 1e-3  # of a direction, that survives shrinkage
+_MOST_LEVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """Of some factors on the predictors, each factor with its own penalty."""
+
+    targets: slice
+    coefficients: Floats
+    directions: Floats  # shrunk combinations of the predictors, orthogonal to all others
+    information: Floats  # their sums of squares
+    precisions: Floats  # (directions, targets)
+    by_fold: Floats | None = None  # (folds, directions, targets): each fold's part in the fit
+
+    @property
+    def pairs(self) -> Floats:
+        """For each target, the sum of the hat matrix's squares."""
+        return np.sum((self.information[:, None] / self.precisions) ** 2, axis=0)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    predictors: Predictors
+    regressions: tuple[_Regression, ...]  # of the treatments, and of any other factors
+    effects: LevelEffects  # on the predictors, then on the factors
+    row_weight: float  # in the likelihood, of a row with its copies
+    folds: Integers | None  # by cluster
+
+    def __call__(self, at: Evaluation) -> tuple[Floats, Floats, Floats]:
+        """The centred pulls, each factor's prediction, and the instruments' part in that."""
+        block, values, pulls = at.block, self.predictors(at), self.predictors.pull_columns
+        coefficients = np.hstack([each.coefficients for each in self.regressions])
+        shifts = values[:, : pulls.stop] @ coefficients[: pulls.stop]
+        resting = values[:, pulls.stop :] @ coefficients[pulls.stop :]
+        within = values
+        if len(self.effects.starts):
+            of_predictors, of_factors = np.hsplit(self.effects(block), [len(coefficients)])
+            within, resting = values - of_predictors, resting + of_factors
+            resting -= of_predictors @ coefficients
+        if has_treatments(block):
+            residuals = at.value(self.predictors.features.inputs.factors) - shifts - resting
+            for each in self.regressions:
+                shifts[:, each.targets] -= self._own_part(each, block, within, residuals)
+        return values[:, pulls], resting + shifts, shifts
+
+    def _own_part(
+        self, regression: _Regression, block: Block, within: Floats, residuals: Floats
+    ) -> Floats:
+        basis, residuals = within @ regression.directions, residuals[:, regression.targets]
+        if self.folds is None or regression.by_fold is None:
+            leverage = (
+                self.row_weight * block.weights[:, None] * (basis**2 @ (1 / regression.precisions))
+            )
+            leverage = np.minimum(leverage, _MOST_LEVERAGE)
+            return np.asarray(leverage / (1 - leverage) * residuals)
+        own, folds = np.empty(residuals.shape), self.folds[block.cluster]
+        for fold, part in enumerate(regression.by_fold):
+            own[folds == fold] = basis[folds == fold] @ part
+        return own
+
+
+def fit_embedding(space: Workspace, predictors: Predictors) -> Embedding:
+    rows, inputs = space.summer.rows, predictors.features.inputs
+    gram, effects = space.summer.products(partial(_columns, predictors))
+    groups = spans([inputs.treatments.width, inputs.treatment_modes.width])
+    regressions = tuple(
+        _regress(space, predictors, gram * space.worth, targets)
+        for targets in groups
+        if targets.stop > targets.start
+    )
+    embedding = Embedding(predictors, regressions, effects, space.worth * space.copies, None)
+    if not rows.dependence.clusters:
+        return embedding
+    embedding = replace(embedding, folds=cluster_folds(rows, _FOLDS))
+    sums = zip(regressions, rows.sum(partial(_fold_sums, embedding)), strict=True)
+    return replace(embedding, regressions=tuple(_by_fold(r, s * space.worth) for r, s in sums))
+
+
+def _columns(predictors: Predictors, block: Block) -> Floats:
+    at = Evaluation(block)
+    return np.hstack([predictors(at), at.value(predictors.features.inputs.factors)])
+
+
+def _regress(space: Workspace, predictors: Predictors, gram: Floats, targets: slice) -> _Regression:
+    features, pulls = predictors.features, predictors.pull_columns
+    width, flat = pulls.stop + features.known.width, pulls.stop + features.flat
+    columns = width + np.r_[targets]
+    scale = np.ones(width)
+    scale[: pulls.start] = _spreads(space, predictors, gram, columns[:_TUNED_TARGETS])
+    own = gram[:width, :width] * np.outer(scale, scale)
+    # The kernels in the covariates may be as large as the noise.
+    own[range(flat, width), range(flat, width)] += 1.0
+    ridge, crosses = Ridge(own, pulls.start), gram[columns, :width] * scale
+    penalties = np.array(
+        [
+            ridge.evidence(cross, gram[at, at], space.effective_rows, 1.0, 1.0).penalty
+            for cross, at in zip(crosses, columns, strict=True)
+        ]
+    )
+    coefficients = np.column_stack(list(map(ridge.solve, crosses, penalties)))
+    kept = ridge.values > _NEGLIGIBLE_SHARE * penalties.min()
+    return _Regression(
+        targets,
+        scale[:, None] * coefficients,
+        scale[:, None] * ridge.directions[:, kept],
+        ridge.values[kept],
+        ridge.values[kept, None] + penalties,
+    )
+
+
+def _spreads(space: Workspace, predictors: Predictors, gram: Floats, targets: Integers) -> Floats:
+    """Of the shrunk predictors' coefficients, with a total variance of 1 over the blocks."""
+    features, pulls, widths = predictors.features, predictors.pull_columns, predictors.shrunk_widths
+    widths = [width for width in widths if width]
+    if len(widths) < 2:
+        return np.ones(pulls.start)
+    flat, width = pulls.stop + features.flat, pulls.stop + features.known.width
+    priors = [
+        Prior("shrunk", np.r_[s], np.sqrt(0.1) * np.eye(s.stop - s.start), 0.1)
+        for s in spans(widths)
+    ]
+    priors += [
+        isotropic("flat", np.arange(pulls.start, flat), FLAT),
+        isotropic("covariates", np.arange(flat, width), 1.0),
+    ]
+    amplitudes = np.zeros(len(widths))
+    for target in targets:
+        used = np.r_[:width, target]
+        tuned = retuned(priors, gram[np.ix_(used, used)], space.effective_rows)
+        amplitudes += [prior.amplitude for prior in tuned[: len(widths)]]
+    return np.sqrt(amplitudes / amplitudes.sum()).repeat(widths)
+
+
+def _fold_sums(embedding: Embedding, block: Block) -> tuple[Floats, ...]:
+    """For each regression and fold, the directions' products with them and with the residuals."""
+    assert embedding.folds is not None
+    values = embedding.effects.remove(block, _columns(embedding.predictors, block))
+    values *= np.sqrt(block.weights)[:, None]
+    within, factors = np.hsplit(values, [len(embedding.regressions[0].coefficients)])
+    members, sums = embedding.folds[block.cluster] == np.arange(_FOLDS)[:, None], []
+    for each in embedding.regressions:
+        basis = within @ each.directions
+        both = np.hstack([basis, factors[:, each.targets] - within @ each.coefficients])
+        sums.append(np.stack([basis[member].T @ both[member] for member in members]))
+    return tuple(sums)
+
+
+def _by_fold(regression: _Regression, sums: Floats) -> _Regression:
+    grams, scores = np.split(sums, [sums.shape[1]], axis=2)
+    parts = [
+        np.linalg.solve(np.diag(precision) - grams, scores[:, :, [target]])
+        for target, precision in enumerate(regression.precisions.T)
+    ]
+    return replace(regression, by_fold=np.dstack(parts))

@@ -1,0 +1,121 @@
+"""What the reference's stage I regresses on.
+
+Each function of the instruments is centred given the covariates before any function of those
+multiplies it. So an error in f's part in the covariates biases nothing, unless the centring errs in
+the same shape.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.curve.nodes import Evaluation, Stack
+from npivo.data.rows import Block
+from npivo.default.index import SHORTEST_IN_INSTRUMENTS
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.kernels import Gaussian, Radial
+from npivo.published.basis import Basis
+from npivo.published.reference.features import Features
+from npivo.published.reference.modes import landmarks
+from npivo.published.reference.pulls import Pull
+from npivo.published.ridge import generalised_inverse
+from npivo.published.settings import Settings
+from npivo.published.units import Units
+from npivo.rows.sums import LevelEffects, no_effects
+
+_OWN_RANK, _INDEX_RANK = 50, 40
+_INDEX_LENGTHSCALE = 1.5
+_RESOLUTION = 1e-3  # of a kernel's variance: finer detail could give a row's own treatment away
+_MOST_VARYING = 60  # products of a pull and a moderator
+
+
+def has_treatments(block: Block) -> bool:
+    """False for the rows of stage II's own sample."""
+    return not np.isnan(block.x[:1]).any()
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """In order: each basis, the pulls times the moderators, the pulls, and `features.known`."""
+
+    features: Features
+    units: Units
+    pulls: tuple[Pull, ...]
+    bases: tuple[Basis, ...]  # on (z, o), and on the pulls and the treatments' resting means
+    centring: Floats  # from `features.centring` to the pulls and each basis's own factor
+    effects: LevelEffects
+
+    @property
+    def shrunk_widths(self) -> list[int]:
+        return [*(basis.rank for basis in self.bases), len(self.pulls) * self._varying]
+
+    @property
+    def pull_columns(self) -> slice:
+        return spans([len(self.pulls)], sum(self.shrunk_widths))[0]
+
+    @property
+    def _varying(self) -> int:
+        return min(self.features.inputs.moderators.width - 1, _MOST_VARYING // len(self.pulls))
+
+    def __call__(self, at: Evaluation) -> Floats:
+        features, (pulls, arguments) = self.features, _arguments(self.units, self.pulls, at)
+        centred = self.raw(pulls, arguments) - at.value(features.centring) @ self.centring
+        widths = [len(self.pulls), *(basis.rank for basis in self.bases)]
+        centred = self.effects.remove(at.block, centred)
+        pulls, *factors = (centred[:, span] for span in spans(widths))
+        kernels = (
+            (factor * basis.covariate(o)) @ basis.whitening
+            for basis, factor, (_, o) in zip(self.bases, factors, arguments, strict=False)
+        )
+        moderators = at.value(features.inputs.moderators)[:, None, 1 : 1 + self._varying]
+        varying = (pulls[:, :, None] * moderators).reshape(len(pulls), self.shrunk_widths[-1])
+        return np.hstack([*kernels, varying, pulls, at.value(features.known)])
+
+    def raw(self, pulls: Floats, arguments: list[tuple[Floats, Floats]]) -> Floats:
+        factors = (basis.own(a) for basis, (a, _) in zip(self.bases, arguments, strict=False))
+        return np.hstack([pulls, *factors])
+
+
+def build_predictors(
+    space: Workspace, features: Features, pulls: tuple[Pull, ...], settings: Settings, units: Units
+) -> Predictors:
+    bases: tuple[Basis, ...] = ()
+    # A linear kernel is the user's model of stage I, and the pulls hold it.
+    if isinstance(kernel := settings.kernel_z, Radial):
+        own, index = _arguments(units, pulls, Evaluation(space.sample))[1]
+        continuous = space.layout.continuous[space.layout.z]
+        shortest = SHORTEST_IN_INSTRUMENTS * units.z.spread * continuous
+        kernel = replace(kernel, lengthscale=tuple(np.maximum(kernel.lengthscale, shortest)))
+        along = Gaussian(_INDEX_LENGTHSCALE * np.sqrt(len(pulls)))
+        bases = (
+            landmarks(kernel, settings.kernel_o1, *own, _OWN_RANK, _RESOLUTION),
+            landmarks(along, along, *index, _INDEX_RANK, _RESOLUTION),
+        )
+    uncentred = Predictors(features, units, pulls, bases, np.empty(0), no_effects(0))
+    gram, effects = space.summer.products(partial(_centring_columns, uncentred))
+    given = features.centring.width
+    centring = generalised_inverse(gram[:given, :given]) @ gram[:given, given:]
+    effects = effects.combined(np.vstack([-centring, np.eye(centring.shape[1])]))
+    return replace(uncentred, centring=centring, effects=effects)
+
+
+def _arguments(
+    units: Units, pulls: tuple[Pull, ...], at: Evaluation
+) -> tuple[Floats, list[tuple[Floats, Floats]]]:
+    """The pulls from other rows, and each basis's two inputs."""
+    block, values = at.block, at.value(Stack(tuple(pull.value for pull in pulls)))
+    if has_treatments(block):
+        values = values - np.column_stack([pull.own_part(at) for pull in pulls])
+    resting = at.value(Stack(tuple(pull.resting for pull in pulls)))
+    return values, [(units.z(block.z), units.o(block.o)), (values, resting)]
+
+
+def _centring_columns(predictors: Predictors, block: Block) -> Floats:
+    at = Evaluation(block)
+    raw = predictors.raw(*_arguments(predictors.units, predictors.pulls, at))
+    return np.hstack([at.value(predictors.features.centring), raw])

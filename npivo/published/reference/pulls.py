@@ -1,0 +1,88 @@
+"""Each treatment's linear first stage, and what the covariates say of it and of the treatment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.curve.nodes import Constant, Evaluation, Input, Node, Stack
+from npivo.default.curve import fitted_node
+from npivo.default.index import instruments_within_clusters
+from npivo.default.jackknife import Jackknife, jackknife_of
+from npivo.default.learning import curved_mean
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
+from npivo.gp.evidence import FLAT, solve_ridge
+from npivo.gp.screening import linear_coefficients
+from npivo.published.reference.inputs import Inputs
+from npivo.published.reference.modes import principal_lines, values_of
+
+
+@dataclass(frozen=True)
+class Pull:
+    """How far the instruments, taken as they are, move one treatment column."""
+
+    learnt: Node  # the curved parts of its mean given the covariates, and of the treatment's
+    lean: Node  # its whole mean given the covariates, standardised, as is the next
+    resting: Node  # the treatment's mean given the covariates, less what comes through the lean
+    value: Node  # with a variance of 1
+    columns: Node  # of its regression
+    jackknife: Jackknife
+    scale: float
+
+    def own_part(self, at: Evaluation) -> Floats:
+        """What a row's own treatment, or its cluster's, put into `value`."""
+        return self.jackknife(at.block, at.value(self.columns)) / self.scale
+
+
+def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
+    x, sample = inputs.treatments[column], space.sample
+    value = _regress(space, inputs, inputs.controls, x)[0]
+    lean = _curved(space, inputs, value)
+    learnt = Stack((lean, _curved(space, inputs, Stack((lean, value, x)))))
+    value, columns, jackknife, scale = _regress(space, inputs, Stack((inputs.controls, learnt)), x)
+    if sample.cluster is not None and not instruments_within_clusters(space):
+        jackknife = jackknife.by_cluster(
+            space.summer.rows, partial(values_of, columns), space.worth
+        )
+
+    def mean(target: Node, curved: Node, given: Node) -> Node:
+        """Less the parts of the linear controls and of `given`."""
+        own = Stack((inputs.covariates, curved))
+        flat = values_of(Stack((own, Constant(1.0), inputs.linear, given)), sample)
+        fitted = linear_coefficients(flat, values_of(target, sample), space.weights)
+        return principal_lines(own @ fitted[: own.width], sample, 1)
+
+    means = mean(value, lean, x[:0]), mean(x, learnt, value)
+    return Pull(learnt, *means, value, columns, jackknife, scale)
+
+
+def _curved(space: Workspace, inputs: Inputs, target: Node) -> Node:
+    return fitted_node(
+        curved_mean(space, partial(values_of, target), space.layout.o), inputs.points
+    )
+
+
+def _regress(
+    space: Workspace, inputs: Inputs, flat: Node, x: Node
+) -> tuple[Node, Node, Jackknife, float]:
+    z = Input("z", space.sample.z.shape[1])
+    blocks = flat, inputs.covariate_modes, z
+    columns, rows = Stack((*blocks, x)), space.effective_rows
+    gram, effects = space.summer.products(partial(values_of, columns))
+    gram = gram * space.worth
+    free, curved, own = (np.r_[span] for span in spans([each.width for each in blocks]))
+    priors = [isotropic("controls", free, FLAT)]
+    priors += [Prior("shrunk", each, np.eye(len(each)), 1.0) for each in (curved, own)]
+    priors = retuned(priors, gram, rows)
+    whitened, factor = whiten(gram, priors), assemble(priors, len(gram) - 1)
+    slopes = (factor @ solve_ridge(whitened, rows).coefficients)[own]
+    pulls = space.sample.z @ slopes
+    center = np.average(pulls, weights=space.weights)
+    scale = float(np.sqrt(np.average((pulls - center) ** 2, weights=space.weights))) + 1e-100
+    jackknife = jackknife_of(whitened, own[0], factor, effects, space.worth * space.copies)
+    return (z @ slopes - center) * (1 / scale), columns, jackknife, scale

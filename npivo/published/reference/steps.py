@@ -1,0 +1,108 @@
+"""The reference fit: its steps in order."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.data.progress import begin_stage
+from npivo.data.rows import Rows
+from npivo.data.schema import Schema
+from npivo.default.sceptic import unseen_heterogeneity
+from npivo.default.workspace import Workspace, prepare
+from npivo.instrumental.curve_errors import confront
+from npivo.instrumental.stored import stored_curve
+from npivo.instrumental.system import System
+from npivo.published.reference.columns import ReferenceColumns
+from npivo.published.reference.embedding import fit_embedding
+from npivo.published.reference.features import build_features
+from npivo.published.reference.inputs import Inputs
+from npivo.published.reference.one_sample import OneSample
+from npivo.published.reference.predictors import build_predictors
+from npivo.published.reference.priors import plain_regression, widened
+from npivo.published.reference.pulls import fit_pull
+from npivo.published.reference.strength import weak_instrument_notes
+from npivo.published.reference.two_samples import Paired, TwoSamples
+from npivo.published.settings import Settings
+from npivo.published.units import Units
+
+Reference = OneSample | TwoSamples
+
+
+def fit_reference(
+    schema: Schema, treated: Rows, outcomes: Rows | None, settings: Settings, units: Units
+) -> tuple[Reference, tuple[str, ...]]:
+    """Also any warning of weak instruments. The user's seed acts only through the kernels."""
+    begin_stage("covariates", 0.5)
+    first = prepare(schema, treated, 0, None)
+    second = prepare(schema, outcomes, 0, None) if outcomes else first
+    inputs = Inputs.of(schema, first, settings, units)
+    pulls = tuple(fit_pull(first, inputs, int(column)) for column in first.layout.x)
+    features = build_features(first, second, inputs, pulls)
+    begin_stage("instruments", 0.7, 1.0)
+    predictors = build_predictors(first, features, pulls, settings, units)
+    source = ReferenceColumns(fit_embedding(first, predictors))
+    system, start = _system(schema, source, first, second)
+    errors = confront(system, start, 0.0)
+    curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)
+    reference = TwoSamples(curve, errors, outcomes) if outcomes else OneSample(curve, errors)
+    return reference, weak_instrument_notes(system, treated, first.worth)
+
+
+def _system(
+    schema: Schema, source: ReferenceColumns, first: Workspace, second: Workspace
+) -> tuple[System, Floats]:
+    """The system, and the coefficients of the plain regression that set its priors."""
+    embedding, parts = source.embedding, source.parts
+    features, pulls = embedding.predictors.features, embedding.predictors.pulls
+    gram, effects = second.summer.products(source)
+    priors, start, plain = plain_regression(
+        features, parts, gram * second.worth, second.effective_rows
+    )
+    priors = [prior.scaled(plain.noise) for prior in priors]
+    plain_pairs = np.array([pull.jackknife.pairs for pull in pulls])
+    system = System(
+        schema,
+        source,
+        effects,
+        gram,
+        second.summer.rows.count,
+        second.worth,
+        plain.noise,
+        tuple(widened(prior, start, first is not second) for prior in priors),
+        (),
+        np.array([0]),
+        np.array([plain_pairs + embedding.regressions[0].pairs, plain_pairs]),
+        _absorbed_freedom(second),
+        features.learnt_freedom,
+    )
+    residual = system.residual(start)
+    noise = max(residual @ gram @ residual / system.count, plain.noise)
+    if first is not second:
+        system = Paired.of(system, _treated(system, first, features.flat))
+        missed, treated = system.missed(residual), system.treated
+        ratio = system.count * system.worth / (treated.count * treated.worth)
+        noise += ratio * missed @ treated.gram @ missed / treated.count
+    variances = np.diagonal(system.gram)[parts.treatments] / (noise * system.count)
+    unseen = unseen_heterogeneity(tuple(priors), variances)
+    return replace(system, noise=float(noise), unseen=unseen), start
+
+
+def _treated(system: System, space: Workspace, freedom: float) -> System:
+    """The same columns in stage I's own sample, where only stage I was fitted."""
+    gram, effects = space.summer.products(system.source)
+    return replace(
+        system,
+        effects=effects,
+        gram=gram,
+        count=space.summer.rows.count,
+        worth=space.worth,
+        absorbed_freedom=_absorbed_freedom(space),
+        learnt_freedom=freedom,
+    )
+
+
+def _absorbed_freedom(space: Workspace) -> int:
+    return 0 if space.summer.rows.dependence.clusters else space.summer.levels
