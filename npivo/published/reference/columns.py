@@ -11,8 +11,7 @@ from npivo.curve.nodes import Evaluation
 from npivo.data.rows import Block
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
-from npivo.published.reference.embedding import Embedding
-from npivo.published.reference.predictors import has_treatments
+from npivo.published.reference.embedding import Embedding, has_treatments
 
 
 @dataclass(frozen=True)

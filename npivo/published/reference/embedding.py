@@ -1,6 +1,8 @@
 """The reference's stage I: what the instruments add to each factor, learnt from other rows.
 
-The ridge regressions leave out each row in turn with its copies, or else each fold of clusters.
+The ridge regressions leave out each row in turn with its copies, or else each fold of clusters. They
+are fitted on the pulls as they are, and read at the pulls from other rows. Fitted on the latter,
+they would find a row's own treatment in the difference between those and its instruments.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, isotropic, retuned
 from npivo.gp.evidence import FLAT
 from npivo.published.halves import cluster_folds
-from npivo.published.reference.predictors import Predictors, has_treatments
+from npivo.published.reference.predictors import Predictors
 from npivo.published.ridge import Ridge
 from npivo.rows.sums import LevelEffects
 
@@ -26,6 +28,11 @@ _FOLDS = 20
 _TUNED_TARGETS = 3
 _NEGLIGIBLE_SHARE = 1e-3  # of a direction, that survives shrinkage
 _MOST_LEVERAGE = 0.9
+
+
+def has_treatments(block: Block) -> bool:
+    """False for the rows of stage II's own sample."""
+    return not np.isnan(block.x[:1]).any()
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,10 @@ class Embedding:
             resting -= of_predictors @ coefficients
         if has_treatments(block):
             residuals = at.value(self.predictors.features.inputs.factors) - shifts - resting
+            own_parts = np.column_stack([pull.own_part(at) for pull in self.predictors.pulls])
+            if own_parts.any():
+                values = self.predictors(at, own_parts)
+                shifts = values[:, : pulls.stop] @ coefficients[: pulls.stop]
             for each in self.regressions:
                 shifts[:, each.targets] -= self._own_part(each, block, within, residuals)
         return values[:, pulls], resting + shifts, shifts

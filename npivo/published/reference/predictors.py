@@ -34,11 +34,6 @@ _RESOLUTION = 1e-3  # of a kernel's variance: finer detail could give a row's ow
 _MOST_VARYING = 60  # products of a pull and a moderator
 
 
-def has_treatments(block: Block) -> bool:
-    """False for the rows of stage II's own sample."""
-    return not np.isnan(block.x[:1]).any()
-
-
 @dataclass(frozen=True)
 class Predictors:
     """In order: each basis, the pulls times the moderators, the pulls, and `features.known`."""
@@ -62,8 +57,9 @@ class Predictors:
     def _varying(self) -> int:
         return min(self.features.inputs.moderators.width - 1, _MOST_VARYING // len(self.pulls))
 
-    def __call__(self, at: Evaluation) -> Floats:
-        features, (pulls, arguments) = self.features, _arguments(self.units, self.pulls, at)
+    def __call__(self, at: Evaluation, own_parts: Floats | float = 0.0) -> Floats:
+        """`own_parts` are taken out of the pulls."""
+        features, (pulls, arguments) = self.features, _arguments(self.units, self.pulls, at, own_parts)
         centred = self.raw(pulls, arguments) - at.value(features.centring) @ self.centring
         widths = [len(self.pulls), *(basis.rank for basis in self.bases)]
         centred = self.effects.remove(at.block, centred)
@@ -105,12 +101,10 @@ def build_predictors(
 
 
 def _arguments(
-    units: Units, pulls: tuple[Pull, ...], at: Evaluation
+    units: Units, pulls: tuple[Pull, ...], at: Evaluation, own_parts: Floats | float = 0.0
 ) -> tuple[Floats, list[tuple[Floats, Floats]]]:
-    """The pulls from other rows, and each basis's two inputs."""
-    block, values = at.block, at.value(Stack(tuple(pull.value for pull in pulls)))
-    if has_treatments(block):
-        values = values - np.column_stack([pull.own_part(at) for pull in pulls])
+    """The pulls, and each basis's two inputs."""
+    block, values = at.block, at.value(Stack(tuple(pull.value for pull in pulls))) - own_parts
     resting = at.value(Stack(tuple(pull.resting for pull in pulls)))
     return values, [(units.z(block.z), units.o(block.o)), (values, resting)]
 

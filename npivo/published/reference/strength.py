@@ -21,7 +21,7 @@ def weak_instrument_notes(system: System, rows: Rows, worth: float) -> tuple[str
     names = [name for each in system.schema.x for name in each.effect_names]
     weak = [f"{n!r} (F = {f:.1f})" for n, f in zip(names, statistics, strict=True) if f < WEAK_F]
     note = (
-        f"The instruments are weak for {', '.join(weak)}, out of sample; an F below {WEAK_F:.0f} is "
-        "weak. Report the effects' intervals, which allow for that, and not the standard errors."
+        f"The instruments are weak for {', '.join(weak)}, out of sample; an F below {WEAK_F:.0f} "
+        "is weak. Report the intervals, which allow for that, and not the standard errors."
     )
     return (note,) if weak else ()
