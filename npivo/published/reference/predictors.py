@@ -59,7 +59,10 @@ class Predictors:
 
     def __call__(self, at: Evaluation, own_parts: Floats | float = 0.0) -> Floats:
         """`own_parts` are taken out of the pulls."""
-        features, (pulls, arguments) = self.features, _arguments(self.units, self.pulls, at, own_parts)
+        features, (pulls, arguments) = (
+            self.features,
+            _arguments(self.units, self.pulls, at, own_parts),
+        )
         centred = self.raw(pulls, arguments) - at.value(features.centring) @ self.centring
         widths = [len(self.pulls), *(basis.rank for basis in self.bases)]
         centred = self.effects.remove(at.block, centred)

@@ -10,11 +10,12 @@ from npivo.arrays import Floats
 from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
-from npivo.default.sceptic import unseen_heterogeneity
+from npivo.default.pilot import SLOPE
 from npivo.default.workspace import Workspace, prepare
 from npivo.instrumental.curve_errors import confront
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
+from npivo.instrumental.unseen import with_unseen_slopes
 from npivo.published.reference.columns import ReferenceColumns
 from npivo.published.reference.embedding import fit_embedding
 from npivo.published.reference.features import build_features
@@ -85,9 +86,8 @@ def _system(
         missed, treated = system.missed(residual), system.treated
         ratio = system.count * system.worth / (treated.count * treated.worth)
         noise += ratio * missed @ treated.gram @ missed / treated.count
-    variances = np.diagonal(system.gram)[parts.treatments] / (noise * system.count)
-    unseen = unseen_heterogeneity(tuple(priors), variances)
-    return replace(system, noise=float(noise), unseen=unseen), start
+    slopes = [prior for prior in priors if prior.name == SLOPE]
+    return with_unseen_slopes(replace(system, noise=float(noise)), slopes), start
 
 
 def _treated(system: System, space: Workspace, freedom: float) -> System:
