@@ -11,11 +11,10 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.rows import Block
-from npivo.default.location import IndexColumns
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, whiten
-from npivo.rows.sums import LevelEffects
+from npivo.rows.sums import Columns, LevelEffects
 
 _STRETCH, _FOLDS = 0.4, 4  # the first in standard deviations of the pull
 _FEWEST_VALUES = 8
@@ -24,21 +23,21 @@ _CONFIRMED_SHARE = 0.25
 
 def is_confirmed(
     space: Workspace,
-    columns: IndexColumns,
+    columns: Columns,
+    pull: Columns,
     effects: LevelEffects,
     curved: list[Prior],
     linear: list[Prior],
 ) -> bool:
     """Whether `curved` keeps some of its gain over `linear` when stretches are left out in turn."""
-    place = space.layout.index[columns.column]
-    pulls = np.unique(columns.points(space.sample)[:, place].round(9))
+    pulls = np.unique(pull(space.sample).round(9))
     if len(pulls) < _FEWEST_VALUES:
         return True
     edges = _edges(pulls)
 
     def by_fold(block: Block) -> Floats:
         values = effects.remove(block, columns(block)) * np.sqrt(block.weights)[:, None]
-        fold = np.searchsorted(edges, columns.points(block)[:, place]) % _FOLDS
+        fold = np.searchsorted(edges, pull(block)) % _FOLDS
         return np.array([own.T @ own for own in (values[fold == k] for k in range(_FOLDS))])
 
     grams = space.summed(by_fold) * space.large_worth

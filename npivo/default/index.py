@@ -200,7 +200,7 @@ def _confirmed(space: Workspace, regression: _Regression) -> _Regression:
     spans = compress(columns.spans(space.control_width)[3:], np.logical_not(linear))
     starts = {span.start for span in spans}
     others = [prior for prior in regression.priors if prior.columns[0] not in starts]
-    if is_confirmed(space, columns, regression.effects, regression.priors, others):
+    if is_confirmed(space, columns, columns.pulls, regression.effects, regression.priors, others):
         return regression
     return _regress(space, replace(columns, terms=tuple(compress(columns.terms, linear))))
 

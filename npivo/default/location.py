@@ -36,10 +36,13 @@ class IndexColumns:
         ranks = (term.bumps.rank for term in self.terms)
         return spans([control_width, 2, len(self.layout.z), *ranks])
 
+    def pulls(self, block: Block) -> Floats:
+        return np.asarray(self.pull[0] + block.z @ self.pull[1:])
+
     def points(self, block: Block) -> Floats:
         """The layout's points, with the pull in the index's place."""
         points = self.layout.points(block)
-        points[:, self.layout.index[self.column]] = self.pull[0] + block.z @ self.pull[1:]
+        points[:, self.layout.index[self.column]] = self.pulls(block)
         return points
 
     def __call__(self, block: Block) -> Floats:

@@ -11,12 +11,11 @@ from npivo.arrays import Floats
 from npivo.data.memory import MemoryRows
 from npivo.data.rows import Block
 from npivo.default.design import Design
-from npivo.default.features import Features
 from npivo.default.layout import controls
 from npivo.default.workspace import Workspace
-from npivo.gp.terms import shortest_lengthscales
+from npivo.gp.terms import Term, shortest_lengthscales
 from npivo.rows.cells import Cells, Neighbours, make_cells
-from npivo.rows.sums import LevelEffects
+from npivo.rows.sums import Columns, LevelEffects
 
 _LONGEST, _SHORTEST = 8.0, 1.0  # the lengthscales that set the cells' shape
 _SUSPECT_T = 2.0
@@ -40,18 +39,30 @@ class NeighbourResiduals:
 def neighbour_residuals(
     space: Workspace, design: Design, coefficients: Floats
 ) -> NeighbourResiduals | None:
+    features = design.features
+    terms = (*features.covariate_terms, *(t for each in features.learnt for t in each.terms))
+    pulls = [partial(_pull, design, x) for x in space.layout.x]
+    return residuals_nearby(space, terms, pulls, features, coefficients)
+
+
+def residuals_nearby(
+    space: Workspace,
+    terms: tuple[Term, ...],
+    pulls: list[partial[Floats]],
+    features: Columns,
+    coefficients: Floats,
+) -> NeighbourResiduals | None:
     """None where neighbours' instruments show nothing in common that the lean has missed."""
-    layout, features, rows = space.layout, design.features, space.summer.rows
+    layout, rows = space.layout, space.summer.rows
     if not len(layout.o):
         return None
-    terms = (*features.covariate_terms, *(t for each in features.learnt for t in each.terms))
     lengthscales = shortest_lengthscales(terms, len(layout.owners))[layout.o]
     # The outcome breaks ties, so that the columns' order does not.
     ties = 1e-6 * np.abs(space.sample.y @ space.sample.o) / len(space.sample)
     importance = 1 / lengthscales.clip(_SHORTEST, _LONGEST) + ties
     sample = space.large_sample
     coarse = make_cells(sample, len(sample), importance)
-    if not any(_clumped(space, coarse, partial(_pull, design, x)) for x in layout.x):
+    if not any(_clumped(space, coarse, pull) for pull in pulls):
         return None
     effects = space.summer.products(partial(_residuals, features, coefficients))[1]
     residuals = NeighbourResiduals(coefficients, effects)
@@ -76,9 +87,9 @@ def _clumped(space: Workspace, cells: Cells, values: partial[Floats]) -> bool:
     return bool(products.sum() > _SUSPECT_T * np.sqrt(2) * np.linalg.norm(products))
 
 
-def _residuals(features: Features, coefficients: Floats, block: Block) -> Floats:
+def _residuals(features: Columns, coefficients: Floats, block: Block) -> Floats:
     return (block.y - features(block) @ coefficients)[:, None]
 
 
-def _own(features: Features, residuals: NeighbourResiduals, block: Block) -> Floats:
+def _own(features: Columns, residuals: NeighbourResiduals, block: Block) -> Floats:
     return residuals.own(block, features(block))

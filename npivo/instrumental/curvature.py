@@ -7,20 +7,25 @@ frequency, may be f's or may not be, and a floor allows for what cancels.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.gp.block_priors import Prior
-from npivo.gp.splines import Waves
 from npivo.instrumental.system import System
 
 K = {"floor": 0.001, "share": 0.4, "trust": 0.7}
 _LOOKING = 0.1  # the variance of f's curvature under which the plain regression looks for it
 
 
-def with_doubted_curvature(system: System, waves: dict[int, Waves]) -> System:
+class Bends(Protocol):
+    def prior_factor(self, family: str, lengthscale: float) -> Floats: ...
+
+
+def with_doubted_curvature(system: System, waves: Mapping[int, Bends]) -> System:
     """`waves` has the basis of each of the system's priors, by its place, that is for curvature."""
 
     def priors(factors: dict[int, Floats]) -> list[Prior]:

@@ -9,6 +9,7 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.curve.nodes import Evaluation
 from npivo.data.rows import Block
+from npivo.default.neighbours import NeighbourResiduals
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
 from npivo.published.reference.embedding import Embedding, has_treatments
@@ -20,12 +21,15 @@ class ReferenceColumns:
     prediction of f, and rows with treatments have that prediction less f."""
 
     embedding: Embedding
+    copies: float
+    residuals: NeighbourResiduals | None = None
 
     @property
     def parts(self) -> Parts:
         features = self.embedding.predictors.features
         products, count = features.pairs.shape[1], features.inputs.treatments.width
-        return Parts(*spans([features.exogenous.width, products, products, count, count, 0, 0]))
+        widths = [features.exogenous.width, products, products, count, count, 0, 0]
+        return Parts(*spans([*widths, int(self.residuals is not None)]))
 
     def __call__(self, block: Block) -> Floats:
         at, features = Evaluation(block), self.embedding.predictors.features
@@ -35,6 +39,8 @@ class ReferenceColumns:
         if np.isnan(block.y[:1]).any():
             factors = deviations
         moderators = at.value(features.inputs.moderators)
-        products = (features.endogenous(each, moderators) for each in (factors, shifts))
-        rest = deviations[:, : pulls.shape[1]], pulls, np.nan_to_num(block.y)
-        return np.column_stack([at.value(features.exogenous), *products, *rest])
+        curve = np.hstack([at.value(features.exogenous), features.endogenous(factors, moderators)])
+        instruments = features.endogenous(shifts, moderators)
+        nearby = [self.residuals(block, curve, self.copies)] if self.residuals else []
+        rest = deviations[:, : pulls.shape[1]], pulls, *nearby, np.nan_to_num(block.y)
+        return np.column_stack([curve, instruments, *rest])

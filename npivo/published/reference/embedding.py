@@ -1,8 +1,8 @@
 """The reference's stage I: what the instruments add to each factor, learnt from other rows.
 
-The ridge regressions leave out each row in turn with its copies, or else each fold of clusters. They
-are fitted on the pulls as they are, and read at the pulls from other rows. Fitted on the latter,
-they would find a row's own treatment in the difference between those and its instruments.
+The ridge regressions leave out each row in turn with its copies, or else each fold of clusters.
+They are fitted on the pulls as they are, and read at the pulls from other rows. Fitted on the
+latter, they would find a row's own treatment in the gap between those and its instruments.
 """
 
 from __future__ import annotations
@@ -17,15 +17,13 @@ from npivo.curve.nodes import Evaluation
 from npivo.data.rows import Block
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
-from npivo.gp.block_priors import Prior, isotropic, retuned
-from npivo.gp.evidence import FLAT
 from npivo.published.halves import cluster_folds
 from npivo.published.reference.predictors import Predictors
+from npivo.published.reference.spreads import spreads
 from npivo.published.ridge import Ridge
 from npivo.rows.sums import LevelEffects
 
 _FOLDS = 20
-_TUNED_TARGETS = 3
 _NEGLIGIBLE_SHARE = 1e-3  # of a direction, that survives shrinkage
 _MOST_LEVERAGE = 0.9
 
@@ -99,10 +97,10 @@ class Embedding:
 
 def fit_embedding(space: Workspace, predictors: Predictors) -> Embedding:
     rows, inputs = space.summer.rows, predictors.features.inputs
-    gram, effects = space.summer.products(partial(_columns, predictors))
+    gram, effects = space.summer.products(predictors.with_factors)
     groups = spans([inputs.treatments.width, inputs.treatment_modes.width])
     regressions = tuple(
-        _regress(space, predictors, gram * space.worth, targets)
+        _regress(space, predictors, gram * space.worth, effects, targets)
         for targets in groups
         if targets.stop > targets.start
     )
@@ -114,17 +112,14 @@ def fit_embedding(space: Workspace, predictors: Predictors) -> Embedding:
     return replace(embedding, regressions=tuple(_by_fold(r, s * space.worth) for r, s in sums))
 
 
-def _columns(predictors: Predictors, block: Block) -> Floats:
-    at = Evaluation(block)
-    return np.hstack([predictors(at), at.value(predictors.features.inputs.factors)])
-
-
-def _regress(space: Workspace, predictors: Predictors, gram: Floats, targets: slice) -> _Regression:
+def _regress(
+    space: Workspace, predictors: Predictors, gram: Floats, effects: LevelEffects, targets: slice
+) -> _Regression:
     features, pulls = predictors.features, predictors.pull_columns
     width, flat = pulls.stop + features.known.width, pulls.stop + features.flat
     columns = width + np.r_[targets]
     scale = np.ones(width)
-    scale[: pulls.start] = _spreads(space, predictors, gram, columns[:_TUNED_TARGETS])
+    scale[: pulls.start] = spreads(space, predictors, gram, effects, np.r_[targets])
     own = gram[:width, :width] * np.outer(scale, scale)
     # The kernels in the covariates may be as large as the noise.
     own[range(flat, width), range(flat, width)] += 1.0
@@ -146,33 +141,10 @@ def _regress(space: Workspace, predictors: Predictors, gram: Floats, targets: sl
     )
 
 
-def _spreads(space: Workspace, predictors: Predictors, gram: Floats, targets: Integers) -> Floats:
-    """Of the shrunk predictors' coefficients, with a total variance of 1 over the blocks."""
-    features, pulls, widths = predictors.features, predictors.pull_columns, predictors.shrunk_widths
-    widths = [width for width in widths if width]
-    if len(widths) < 2:
-        return np.ones(pulls.start)
-    flat, width = pulls.stop + features.flat, pulls.stop + features.known.width
-    priors = [
-        Prior("shrunk", np.r_[s], np.sqrt(0.1) * np.eye(s.stop - s.start), 0.1)
-        for s in spans(widths)
-    ]
-    priors += [
-        isotropic("flat", np.arange(pulls.start, flat), FLAT),
-        isotropic("covariates", np.arange(flat, width), 1.0),
-    ]
-    amplitudes = np.zeros(len(widths))
-    for target in targets:
-        used = np.r_[:width, target]
-        tuned = retuned(priors, gram[np.ix_(used, used)], space.effective_rows)
-        amplitudes += [prior.amplitude for prior in tuned[: len(widths)]]
-    return np.sqrt(amplitudes / amplitudes.sum()).repeat(widths)
-
-
 def _fold_sums(embedding: Embedding, block: Block) -> tuple[Floats, ...]:
     """For each regression and fold, the directions' products with them and with the residuals."""
     assert embedding.folds is not None
-    values = embedding.effects.remove(block, _columns(embedding.predictors, block))
+    values = embedding.effects.remove(block, embedding.predictors.with_factors(block))
     values *= np.sqrt(block.weights)[:, None]
     within, factors = np.hsplit(values, [len(embedding.regressions[0].coefficients)])
     members, sums = embedding.folds[block.cluster] == np.arange(_FOLDS)[:, None], []

@@ -16,6 +16,7 @@ from npivo.default.pilot import CONTROLS, COVARIATES, INTERACTION, LINEAR, SLOPE
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
+from npivo.gp.terms import Term
 from npivo.kernels import Gaussian
 from npivo.published.reference.inputs import Inputs
 from npivo.published.reference.modes import curved_modes, values_of
@@ -34,6 +35,7 @@ class Features:
     exogenous: Node
     pairs: Integers  # (2, endogenous columns): the factor and the moderator
     blocks: tuple[tuple[str, Integers], ...]  # of all the columns, each with one amplitude
+    terms: tuple[Term, ...]  # the kernels that were learnt along the covariates
     learnt_freedom: float
 
     @property
@@ -82,6 +84,7 @@ def build_features(
         Stack(tuple(exogenous)),
         np.hstack([pairs for _, pairs in products]),
         tuple((name, np.r_[span]) for name, span in blocks if span.stop > span.start),
+        (*outcome.terms, *(term for pull in pulls for term in pull.terms)),
         sum(surface.freedom for surface in outcome.surfaces),
     )
 

@@ -24,6 +24,10 @@ def values_of(node: Node, block: Block) -> Floats:
     return Evaluation(block).value(node)
 
 
+def column_of(node: Node, block: Block) -> Floats:
+    return values_of(node, block)[:, 0]
+
+
 def principal_lines(of: Node, sample: Block, most: int) -> Node:
     """The principal components of some columns."""
     return _principal(of, of[:0], sample, most)

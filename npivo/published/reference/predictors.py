@@ -30,7 +30,7 @@ from npivo.rows.sums import LevelEffects, no_effects
 
 _OWN_RANK, _INDEX_RANK = 50, 40
 _INDEX_LENGTHSCALE = 1.5
-_RESOLUTION = 1e-3  # of a kernel's variance: finer detail could give a row's own treatment away
+_RESOLUTION = 1e-3  # of a kernel's variance
 _MOST_VARYING = 60  # products of a pull and a moderator
 
 
@@ -74,6 +74,10 @@ class Predictors:
         moderators = at.value(features.inputs.moderators)[:, None, 1 : 1 + self._varying]
         varying = (pulls[:, :, None] * moderators).reshape(len(pulls), self.shrunk_widths[-1])
         return np.hstack([*kernels, varying, pulls, at.value(features.known)])
+
+    def with_factors(self, block: Block) -> Floats:
+        at = Evaluation(block)
+        return np.hstack([self(at), at.value(self.features.inputs.factors)])
 
     def raw(self, pulls: Floats, arguments: list[tuple[Floats, Floats]]) -> Floats:
         factors = (basis.own(a) for basis, (a, _) in zip(self.bases, arguments, strict=False))

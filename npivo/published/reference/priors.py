@@ -6,20 +6,24 @@ shows may be f's. Confounding adds to that, which only widens the intervals.
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.default.pilot import CONTROLS, INTERACTION, LINEAR, SLOPE, TREATMENT
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
 from npivo.gp.evidence import FLAT, Ridge, solve_ridge
-from npivo.instrumental.system import Parts
+from npivo.instrumental.curvature import with_doubted_curvature
+from npivo.instrumental.system import Parts, System
+from npivo.instrumental.unseen import with_unseen_slopes
 from npivo.published.reference.features import Features
 
 _START = 0.1
 # The least variance of each kind of shape, as a share of the outcome's. Two samples have no row
 # with both y and x, so they can rule out less.
-_LEAST_WITH_ONE = {TREATMENT: 0.02, SLOPE: 0.002, INTERACTION: 0.002}
-_LEAST_WITH_TWO = {TREATMENT: 0.1, SLOPE: 0.005, INTERACTION: 0.005}
+_LEAST_INTERACTION = 0.002
+_LEAST_WITH_TWO = 0.02
 
 
 def plain_regression(
@@ -37,10 +41,36 @@ def plain_regression(
     return priors[:-1], (assemble(priors, len(gram)) @ ridge.coefficients)[parts.curve], ridge
 
 
-def widened(prior: Prior, coefficients: Floats, two_samples: bool) -> Prior:
-    """`prior` is in the outcome's units, and `coefficients` are the plain regression's."""
-    least = (_LEAST_WITH_TWO if two_samples else _LEAST_WITH_ONE).get(prior.name)
-    if least is None:
-        return prior
-    variances = least + np.diagonal(prior.factor) ** 2 + coefficients[prior.columns] ** 2
-    return Prior(prior.name, prior.columns, np.diag(np.sqrt(variances)))
+def doubted(system: System, coefficients: Floats, two_samples: bool) -> System:
+    """With wider priors on how f varies with x. `coefficients` are the plain regression's."""
+
+    def widened(prior: Prior) -> Prior:
+        if prior.name not in (SLOPE, INTERACTION):
+            return prior
+        variances = np.diagonal(prior.factor) ** 2 + coefficients[prior.columns] ** 2
+        return Prior(prior.name, prior.columns, np.diag(np.sqrt(variances + _LEAST_INTERACTION)))
+
+    priors = tuple(map(widened, system.priors))
+    bends = {at: _OwnKernel(len(p.columns)) for at, p in enumerate(priors) if p.name == TREATMENT}
+    system = with_unseen_slopes(system, [p for p in system.priors if p.name == SLOPE])
+    system = with_doubted_curvature(replace(system, priors=priors), bends)
+    if not two_samples:
+        return system
+    return replace(
+        system, priors=tuple(_floored(p) if p.name == TREATMENT else p for p in system.priors)
+    )
+
+
+def _floored(prior: Prior) -> Prior:
+    covariance = prior.factor @ prior.factor.T + _LEAST_WITH_TWO * np.eye(len(prior.columns))
+    return replace(prior, factor=np.linalg.cholesky(covariance))
+
+
+@dataclass(frozen=True)
+class _OwnKernel:
+    """The modes of a kernel are already in its scale, whatever other is asked for."""
+
+    width: int
+
+    def prior_factor(self, family: str, lengthscale: float) -> Floats:
+        return np.eye(self.width)

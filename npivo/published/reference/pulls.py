@@ -18,6 +18,7 @@ from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.screening import linear_coefficients
+from npivo.gp.terms import Term
 from npivo.published.reference.inputs import Inputs
 from npivo.published.reference.modes import principal_lines, values_of
 
@@ -26,6 +27,8 @@ from npivo.published.reference.modes import principal_lines, values_of
 class Pull:
     """How far the instruments, taken as they are, move one treatment column."""
 
+    terms: tuple[Term, ...]  # the kernels in `learnt`
+    centred: Node  # `value` less its mean given the covariates
     learnt: Node  # the curved parts of its mean given the covariates, and of the treatment's
     lean: Node  # its whole mean given the covariates, standardised, as is the next
     resting: Node  # the treatment's mean given the covariates, less what comes through the lean
@@ -42,29 +45,26 @@ class Pull:
 def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
     x, sample = inputs.treatments[column], space.sample
     value = _regress(space, inputs, inputs.controls, x)[0]
-    lean = _curved(space, inputs, value)
-    learnt = Stack((lean, _curved(space, inputs, Stack((lean, value, x)))))
+    of_pull = curved_mean(space, partial(values_of, value), space.layout.o)
+    lean = fitted_node(of_pull, inputs.points)
+    of_treatment = curved_mean(space, partial(values_of, Stack((lean, value, x))), space.layout.o)
+    learnt = Stack((lean, fitted_node(of_treatment, inputs.points)))
     value, columns, jackknife, scale = _regress(space, inputs, Stack((inputs.controls, learnt)), x)
     if sample.cluster is not None and not instruments_within_clusters(space):
         jackknife = jackknife.by_cluster(
             space.summer.rows, partial(values_of, columns), space.worth
         )
 
-    def mean(target: Node, curved: Node, given: Node) -> Node:
-        """Less the parts of the linear controls and of `given`."""
+    def mean(target: Node, curved: Node, given: Node) -> tuple[Node, Node]:
+        """The covariates' part in the target, standardised, and what all the parts leave."""
         own = Stack((inputs.covariates, curved))
-        flat = values_of(Stack((own, Constant(1.0), inputs.linear, given)), sample)
-        fitted = linear_coefficients(flat, values_of(target, sample), space.weights)
-        return principal_lines(own @ fitted[: own.width], sample, 1)
+        flat = Stack((own, Constant(1.0), inputs.linear, given))
+        fitted = linear_coefficients(*(values_of(n, sample) for n in (flat, target)), space.weights)
+        return principal_lines(own @ fitted[: own.width], sample, 1), target - flat @ fitted
 
-    means = mean(value, lean, x[:0]), mean(x, learnt, value)
-    return Pull(learnt, *means, value, columns, jackknife, scale)
-
-
-def _curved(space: Workspace, inputs: Inputs, target: Node) -> Node:
-    return fitted_node(
-        curved_mean(space, partial(values_of, target), space.layout.o), inputs.points
-    )
+    (lean, centred), (resting, _) = mean(value, lean, x[:0]), mean(x, learnt, value)
+    terms = of_pull.terms + of_treatment.terms
+    return Pull(terms, centred, learnt, lean, resting, value, columns, jackknife, scale)
 
 
 def _regress(

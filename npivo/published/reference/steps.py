@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,19 +11,19 @@ from npivo.arrays import Floats
 from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
-from npivo.default.pilot import SLOPE
+from npivo.default.neighbours import residuals_nearby
 from npivo.default.workspace import Workspace, prepare
 from npivo.instrumental.curve_errors import confront
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
-from npivo.instrumental.unseen import with_unseen_slopes
 from npivo.published.reference.columns import ReferenceColumns
 from npivo.published.reference.embedding import fit_embedding
 from npivo.published.reference.features import build_features
 from npivo.published.reference.inputs import Inputs
+from npivo.published.reference.modes import column_of, values_of
 from npivo.published.reference.one_sample import OneSample
 from npivo.published.reference.predictors import build_predictors
-from npivo.published.reference.priors import plain_regression, widened
+from npivo.published.reference.priors import doubted, plain_regression
 from npivo.published.reference.pulls import fit_pull
 from npivo.published.reference.strength import weak_instrument_notes
 from npivo.published.reference.two_samples import Paired, TwoSamples
@@ -37,19 +38,19 @@ def fit_reference(
 ) -> tuple[Reference, tuple[str, ...]]:
     """Also any warning of weak instruments. The user's seed acts only through the kernels."""
     begin_stage("covariates", 0.5)
-    first = prepare(schema, treated, 0, None)
-    second = prepare(schema, outcomes, 0, None) if outcomes else first
+    first = prepare(schema, treated, None)
+    second = prepare(schema, outcomes, None) if outcomes else first
     inputs = Inputs.of(schema, first, settings, units)
     pulls = tuple(fit_pull(first, inputs, int(column)) for column in first.layout.x)
     features = build_features(first, second, inputs, pulls)
     begin_stage("instruments", 0.7, 1.0)
     predictors = build_predictors(first, features, pulls, settings, units)
-    source = ReferenceColumns(fit_embedding(first, predictors))
+    source = ReferenceColumns(fit_embedding(first, predictors), first.copies)
     system, start = _system(schema, source, first, second)
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)
     reference = TwoSamples(curve, errors, outcomes) if outcomes else OneSample(curve, errors)
-    return reference, weak_instrument_notes(system, treated, first.worth)
+    return reference, weak_instrument_notes(system, treated, first.worth / first.design_effect)
 
 
 def _system(
@@ -62,7 +63,12 @@ def _system(
     priors, start, plain = plain_regression(
         features, parts, gram * second.worth, second.effective_rows
     )
-    priors = [prior.scaled(plain.noise) for prior in priors]
+    if first is second:
+        centred = [partial(column_of, pull.centred) for pull in pulls]
+        columns = partial(values_of, features.columns)
+        if residuals := residuals_nearby(first, features.terms, centred, columns, start):
+            source = replace(source, residuals=residuals)
+            gram, effects = first.summer.products(source)
     plain_pairs = np.array([pull.jackknife.pairs for pull in pulls])
     system = System(
         schema,
@@ -72,22 +78,22 @@ def _system(
         second.summer.rows.count,
         second.worth,
         plain.noise,
-        tuple(widened(prior, start, first is not second) for prior in priors),
+        tuple(prior.scaled(plain.noise) for prior in priors),
         (),
         np.array([0]),
         np.array([plain_pairs + embedding.regressions[0].pairs, plain_pairs]),
         _absorbed_freedom(second),
         features.learnt_freedom,
+        second.design_effect,
     )
     residual = system.residual(start)
     noise = max(residual @ gram @ residual / system.count, plain.noise)
     if first is not second:
         system = Paired.of(system, _treated(system, first, features.flat))
         missed, treated = system.missed(residual), system.treated
-        ratio = system.count * system.worth / (treated.count * treated.worth)
+        ratio = system.effective_rows / treated.effective_rows
         noise += ratio * missed @ treated.gram @ missed / treated.count
-    slopes = [prior for prior in priors if prior.name == SLOPE]
-    return with_unseen_slopes(replace(system, noise=float(noise)), slopes), start
+    return doubted(replace(system, noise=float(noise)), start, first is not second), start
 
 
 def _treated(system: System, space: Workspace, freedom: float) -> System:
@@ -99,6 +105,7 @@ def _treated(system: System, space: Workspace, freedom: float) -> System:
         gram=gram,
         count=space.summer.rows.count,
         worth=space.worth,
+        design_effect=space.design_effect,
         absorbed_freedom=_absorbed_freedom(space),
         learnt_freedom=freedom,
     )

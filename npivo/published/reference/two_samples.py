@@ -31,7 +31,7 @@ _UNKNOWN_GROUPS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Paired(System):
     """The system of the rows with an outcome, whose `gram` has the other sample's moments too."""
 

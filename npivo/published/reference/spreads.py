@@ -1,0 +1,60 @@
+"""How much each block of stage I's shrunk predictors counts, beside the others."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from npivo.arrays import Floats, Integers
+from npivo.data.rows import Block
+from npivo.default.confirmation import is_confirmed
+from npivo.default.workspace import Workspace
+from npivo.gp.algebra import spans
+from npivo.gp.block_priors import Prior, isotropic, retuned
+from npivo.gp.evidence import FLAT
+from npivo.published.reference.modes import column_of
+from npivo.published.reference.predictors import Predictors
+from npivo.rows.sums import LevelEffects
+
+_TUNED_FACTORS = 3
+_START = 0.1
+
+
+def spreads(
+    space: Workspace, predictors: Predictors, gram: Floats, effects: LevelEffects, factors: Integers
+) -> Floats:
+    """Of the shrunk predictors' coefficients, with a total variance of 1 over the blocks.
+
+    `gram` and `effects` are those of `Predictors.with_factors`. Kernels in continuous instruments
+    get nothing unless other stretches of these bear them out.
+    """
+    features, pulls, kernels = predictors.features, predictors.pull_columns, len(predictors.bases)
+    if not kernels:
+        return np.ones(pulls.start)
+    widths = [width for width in predictors.shrunk_widths if width]
+    flat, width = pulls.stop + features.flat, pulls.stop + features.known.width
+    priors = [
+        Prior("shrunk", own, np.sqrt(_START) * np.eye(len(own)), _START)
+        for own in (np.r_[span] for span in spans(widths))
+    ]
+    priors += [
+        isotropic("flat", np.arange(pulls.start, flat), FLAT),
+        isotropic("covariates", np.arange(flat, width), 1.0),
+    ]
+    amplitudes, confirmed = np.zeros(len(widths)), not space.layout.continuous[space.layout.z].any()
+    for factor in factors[:_TUNED_FACTORS]:
+        used = np.r_[:width, width + factor]
+        tuned = retuned(priors, gram[np.ix_(used, used)], space.effective_rows)
+        amplitudes += [prior.amplitude for prior in tuned[: len(widths)]]
+        pull = predictors.pulls[factor % len(predictors.pulls)]
+        given = partial(_selected, predictors, used), partial(column_of, pull.value)
+        confirmed = confirmed or is_confirmed(
+            space, *given, effects.selected(used), tuned, tuned[kernels:]
+        )
+    amplitudes[:kernels] *= confirmed
+    return np.sqrt(amplitudes / (amplitudes.sum() or 1.0)).repeat(widths)
+
+
+def _selected(predictors: Predictors, used: Integers, block: Block) -> Floats:
+    return predictors.with_factors(block)[:, used]
