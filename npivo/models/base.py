@@ -128,9 +128,9 @@ class TwoSampleModel(IVModel):
         ----------
         formula : str
             ``y ~ covariates + [treatments ~ instruments]``, as for `KernelIV.from_formula`.
-        data : pandas or polars DataFrame
+        data : pandas, polars or Dask DataFrame
             With `stage1_data`, the rows of stage II, which need no treatment.
-        stage1_data : pandas or polars DataFrame, optional
+        stage1_data : pandas, polars or Dask DataFrame, optional
             The rows of stage I, which need no outcome.
         weights : str or array_like, optional
             Sampling weights. With two samples, the name of a column that both have.

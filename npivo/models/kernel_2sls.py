@@ -50,11 +50,13 @@ class Kernel2SLS(TwoSampleModel):
 
     The rows are split at random between the stages, unless `from_formula` is given `stage1_data`.
     Weights weigh both stages' squared errors. Linear controls enter both stages unpenalised, with
-    an intercept. `KernelIV` uses every row in both stages, and is the more accurate.
+    an intercept; a level that a stage lacks gets its factor's mean effect there. `KernelIV` uses
+    every row in both stages, and is the more accurate.
 
-    Predictions are this f. Their intervals count the noise of both stages and the bias of both
-    penalties, as measured against a debiased fit with rougher kernels; the average effects are
-    those of that fit. With two samples, averages are over the rows of `stage1_data`.
+    Predictions are this f. The effects come from a debiased fit on the same kernels, made rougher,
+    whose stage I leaves out each row or cluster in turn. A prediction's interval counts that fit's
+    error and its distance from this f. With two samples, averages are over the rows of
+    `stage1_data`.
 
     Parameters
     ----------

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from npivo import Kernel2SLS, NpivoError
+from npivo import Kernel2SLS, NpivoError, Results
 
 FORMULA = "y ~ o + b + [x ~ z]"
 ROWS = 5000  # more than are used for tuning
@@ -107,6 +107,20 @@ def test_two_samples_on_dask_give_the_fit_in_memory(held):
         for one, other in ((held[0](first), held[1](second)), (first, second))
     )
     assert_same_fit(pickle.loads(pickle.dumps(found)), expected, first[:20])
+
+
+@pytest.mark.parametrize("samples", [1, 2])
+def test_a_dask_fit_with_absorbed_levels_is_the_fit_in_memory_and_can_be_saved(samples):
+    data, other = (draw("continuous", 900, seed).eval("unit = index // 6") for seed in (0, 1))
+
+    def fit(held):
+        frames = {"data": held(data)}
+        if samples == 2:
+            frames = {"data": held(other.drop(columns="x")), "stage1_data": held(data)}
+        model = Kernel2SLS.from_formula("y ~ o + linear(C(unit)) + [x ~ z]", **frames)
+        return model.fit(rank=12, cov_type="cluster", cov_kwds={"groups": "unit"})
+
+    assert_same_fit(Results.from_bytes(fit(lazy).to_bytes()), fit(pd.DataFrame), data[:20])
 
 
 def test_the_exact_fit_refuses_dask_with_the_way_out():

@@ -11,6 +11,7 @@ from npivo.fit import Correction, Grouping
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
 from npivo.instrumental.weighted import weighted_response
+from npivo.published.reference.excess import without_excess_bias
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class OneSample:
 
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         given = self.curve.coefficients, self.errors.approximate, gradients, grouping
-        return debias(self.errors.system, rows, *given)
+        return without_excess_bias(debias(self.errors.system, rows, *given))
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         return weighted_response(self.errors.system, rows, grouping)

@@ -1,7 +1,7 @@
 """How much the reference lets f vary, where the instruments cannot tell.
 
-The plain regression of y on f's columns sees far finer detail in x than they do, and whatever it
-shows may be f's. Confounding adds to that, which only widens the intervals.
+The plain regression of y on f's columns sees far finer detail than they do, and whatever it shows
+may be f's. Confounding adds to that, which only widens the intervals.
 """
 
 from __future__ import annotations
@@ -20,10 +20,9 @@ from npivo.instrumental.unseen import with_unseen_slopes
 from npivo.published.reference.features import Features
 
 _START = 0.1
-# The least variance of each kind of shape, as a share of the outcome's. Two samples have no row
-# with both y and x, so they can rule out less.
-_LEAST_INTERACTION = 0.002
-_LEAST_WITH_TWO = 0.02
+# Least variances, as shares of the outcome's. Two samples have no row with both y and x, so no
+# plain regression can show how f bends.
+_LEAST_INTERACTION, _LEAST_CURVATURE_WITH_TWO = 0.002, 0.02
 
 
 def plain_regression(
@@ -62,7 +61,9 @@ def doubted(system: System, coefficients: Floats, two_samples: bool) -> System:
 
 
 def _floored(prior: Prior) -> Prior:
-    covariance = prior.factor @ prior.factor.T + _LEAST_WITH_TWO * np.eye(len(prior.columns))
+    covariance = prior.factor @ prior.factor.T + _LEAST_CURVATURE_WITH_TWO * np.eye(
+        len(prior.columns)
+    )
     return replace(prior, factor=np.linalg.cholesky(covariance))
 
 

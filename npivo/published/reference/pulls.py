@@ -59,7 +59,9 @@ def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
         """The covariates' part in the target, standardised, and what all the parts leave."""
         own = Stack((inputs.covariates, curved))
         flat = Stack((own, Constant(1.0), inputs.linear, given))
-        fitted = linear_coefficients(*(values_of(n, sample) for n in (flat, target)), space.weights)
+        fitted = linear_coefficients(
+            values_of(flat, sample), values_of(target, sample), space.weights
+        )
         return principal_lines(own @ fitted[: own.width], sample, 1), target - flat @ fitted
 
     (lean, centred), (resting, _) = mean(value, lean, x[:0]), mean(x, learnt, value)

@@ -46,7 +46,7 @@ def spreads(
     for factor in factors[:_TUNED_FACTORS]:
         used = np.r_[:width, width + factor]
         tuned = retuned(priors, gram[np.ix_(used, used)], space.effective_rows)
-        amplitudes += [prior.amplitude for prior in tuned[: len(widths)]]
+        amplitudes += np.array([prior.amplitude for prior in tuned[: len(widths)]])
         pull = predictors.pulls[factor % len(predictors.pulls)]
         given = partial(_selected, predictors, used), partial(column_of, pull.value)
         confirmed = confirmed or is_confirmed(

@@ -87,13 +87,12 @@ def _system(
         second.design_effect,
     )
     residual = system.residual(start)
-    noise = max(residual @ gram @ residual / system.count, plain.noise)
+    noise = max(float(residual @ gram @ residual) / system.count, plain.noise)
     if first is not second:
         system = Paired.of(system, _treated(system, first, features.flat))
         missed, treated = system.missed(residual), system.treated
-        ratio = system.effective_rows / treated.effective_rows
-        noise += ratio * missed @ treated.gram @ missed / treated.count
-    return doubted(replace(system, noise=float(noise)), start, first is not second), start
+        noise += system.ratio * float(missed @ treated.gram @ missed) / treated.count
+    return doubted(replace(system, noise=noise), start, first is not second), start
 
 
 def _treated(system: System, space: Workspace, freedom: float) -> System:

@@ -8,6 +8,7 @@ of (z, o), and each sample adds its noise.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from npivo.instrumental.debiasing import Debiasing, debias
 from npivo.instrumental.groups import with_groups
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
+from npivo.published.reference.embedding import has_treatments
+from npivo.published.reference.excess import without_excess_bias
 from npivo.published.reference.membership import by_covariates
 from npivo.published.ridge import generalised_inverse
 
@@ -43,7 +46,22 @@ class Paired(System):
         missed, instruments = np.zeros((2, len(added)))
         missed[parts.endogenous] = instruments[parts.instruments] = instruments[parts.plain] = 1
         kept = np.outer(missed, missed + instruments) + np.outer(instruments, missed)
-        return cls(**vars(outcomes) | {"gram": outcomes.gram + kept * added, "treated": treated})
+        fields: dict[str, Any] = {"gram": outcomes.gram + kept * added, "treated": treated}
+        return cls(**vars(outcomes) | fields)
+
+    @property
+    def ratio(self) -> float:
+        """Of the independent rows with an outcome to those with treatments."""
+        return self.effective_rows / self.treated.effective_rows
+
+    def columns(self, block: Block) -> Floats:
+        """A treated row has only its own part of the residual, and counts as in `gram`."""
+        if not has_treatments(block):
+            return super().columns(block)
+        columns = self.treated.columns(block)
+        columns[:, self.parts.exogenous] = 0
+        columns[:, self.parts.endogenous] *= np.sqrt(self.count / self.treated.count)
+        return columns
 
     def carried(self, instruments: Floats) -> Floats:
         """The weights of the treated rows' errors in these instruments' moments. Stage I carries
@@ -101,12 +119,14 @@ class TwoSamples:
 
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         if grouping.own_moments:
-            found = by_covariates(rows, grouping)
-            if found is None:
+            known = by_covariates(rows, grouping)
+            if known is None:
                 warn(f"{_UNKNOWN_GROUPS}Each group's figure averages the f of all rows.")
-            grouping = found or replace(grouping, own_moments=False)
+            grouping = known or replace(grouping, own_moments=False)
         given = self.curve.coefficients, self.errors.approximate, gradients, grouping
-        return self._of_both(debias(self.errors.system, rows, *given, self._with_groups))
+        system = _paired(self.errors.system)
+        found = debias(system, rows, *given, self._with_groups)
+        return self._of_both(without_excess_bias(found, system.ratio))
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         found = grouping if grouping.codes is None else by_covariates(rows, grouping)
