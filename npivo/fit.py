@@ -94,6 +94,10 @@ class Fit(Protocol):
     def notes(self) -> tuple[str, ...]:
         """Warnings from fitting, to raise and to repeat in the summary."""
 
+    @property
+    def weak_instruments(self) -> tuple[str, ...]:
+        """Those of the notes that take the place of the first-stage table's warning."""
+
     def covariance(self, rows: Rows) -> Floats:
         """(p, p): the coefficients' error, counting both stages' noise and the penalty's bias."""
 

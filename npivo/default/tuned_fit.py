@@ -22,6 +22,7 @@ class TunedFit:
     errors: CurveErrors
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]
+    weak_instruments: tuple[str, ...] = ()
 
     @property
     def system(self) -> System:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -157,6 +157,7 @@ class Analysis:
             a, b, c, d = (HypothesisTest(name, "not tested", reason=_TWO_SAMPLES) for name in names)
             return Diagnostics((), a, b, c, d, None, None, ())
         found = diagnostics.diagnose(self.rows, self.tuned, self.identification.values)
+        found = replace(found, weak_instruments=self.fit.weak_instruments or found.weak_instruments)
         raised = (*self.fit.notes, *self.dataset.notes)
         warn((note for note in found.weak_instruments if note not in raised), WeakInstrumentWarning)
         return found

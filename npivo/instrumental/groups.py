@@ -76,6 +76,13 @@ def with_groups(
 Widening = Callable[..., tuple[System, Integers]]  # `with_groups`, or its like for two samples
 
 
+def wanted_gradients(system: System, gradients: Floats, grouping: Grouping) -> Floats:
+    """A row for each average, in the columns of the system that debiases it."""
+    if grouping.own_moments:
+        return group_gradients(system, gradients)
+    return gradients.reshape(-1, gradients.shape[-1])
+
+
 def group_gradients(system: System, gradients: Floats) -> Floats:
     """(groups, terms, f's columns) as (groups times terms, the wider system's curve)."""
     parts, own = system.parts, np.eye(len(gradients))[:, None, :, None]

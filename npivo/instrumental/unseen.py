@@ -17,8 +17,7 @@ _UNSEEN_HETEROGENEITY = 2.0
 
 def with_unseen_slopes(system: System, slopes: Sequence[Prior]) -> System:
     """`slopes` are the priors of the treatments' slopes along the covariates, at any amplitude."""
-    variance = np.diagonal(system.gram)[system.parts.treatments].mean() / system.count
-    each = (
-        _UNSEEN_HETEROGENEITY * system.noise / variance * system.parts.count / max(len(slopes), 1)
-    )
+    variances = np.diagonal(system.gram)[system.parts.treatments] / system.count
+    each = _UNSEEN_HETEROGENEITY * system.noise / variances.mean()
+    each *= len(variances) / max(len(slopes), 1)
     return replace(system, unseen=tuple(p.scaled(each / (p.amplitude or 1.0)) for p in slopes))

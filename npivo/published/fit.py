@@ -99,13 +99,11 @@ def fit_published(
         else:
             expansion = stages.solve(lam)
         reference, weak = fit_reference(schema, first, second, settings, units)
-    # With one sample, the summary has the first-stage table's note.
-    notes += weak if second else ()
     curve, lengthscales = (
         expansion.curve(schema, settings, units),
         _lengthscales(schema, units, kernels),
     )
-    return PublishedFit(curve, reference, settings, lengthscales, notes, weak)
+    return PublishedFit(curve, reference, settings, lengthscales, notes + weak, weak)
 
 
 def _automatic_rank(count: int) -> int:

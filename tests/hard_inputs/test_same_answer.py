@@ -106,9 +106,7 @@ def test_what_adds_nothing_is_named_and_left_out(route, data):
 def test_copies_clustered_by_their_original_are_no_evidence(route, data):
     copies = pd.concat([data.assign(row=data.index)] * 10, ignore_index=True)
     found, expected = route.fit(copies, "row"), clean_fit(route)
-    # Kernel2SLS splits by cluster now, so its halves are other ones.
-    share = 1.5 if route.model == "Kernel2SLS" else 0.5
-    assert abs(found.params.iloc[0] - expected.params.iloc[0]) < share * expected.bse.iloc[0]
+    assert abs(found.params.iloc[0] - expected.params.iloc[0]) < 0.5 * expected.bse.iloc[0]
     assert 2 / 3 < found.bse.iloc[0] / expected.bse.iloc[0] < 1.5
 
 

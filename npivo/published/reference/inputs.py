@@ -13,7 +13,7 @@ from npivo.published.settings import Settings
 from npivo.published.units import Units
 
 _MODES, _MODES_PER_TREATMENT, _MOST_MODES = 8, 12, 44
-_COVARIATE_MODES = 30
+_COVARIATE_MODES, _LEAST_SHARE = 30, 5e-3  # finer shapes in o are left to the learners
 _MOST_SLOPES = 240  # of all the treatments together, along the covariates
 
 
@@ -40,7 +40,9 @@ class Inputs:
             linear,
             curved_modes(kernel_x, units.x.of_node(x), sample, count),
             principal_lines(o, sample, share),
-            curved_modes(kernel_o, units.o.of_node(o), sample, min(_COVARIATE_MODES, share)),
+            curved_modes(
+                kernel_o, units.o.of_node(o), sample, min(_COVARIATE_MODES, share), _LEAST_SHARE
+            ),
         )
 
     @property

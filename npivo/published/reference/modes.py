@@ -33,13 +33,16 @@ def principal_lines(of: Node, sample: Block, most: int) -> Node:
     return _principal(of, of[:0], sample, most)
 
 
-def curved_modes(kernel: Kernel, of: Node, sample: Block, most: int) -> Node:
-    """The principal components of a kernel, less what is linear in its inputs."""
+def curved_modes(kernel: Kernel, of: Node, sample: Block, most: int, least: float = 0.0) -> Node:
+    """The principal components of a kernel, less what is linear in its inputs, that each have
+    the share `least` of what is left."""
     values = values_of(of, sample)
     if not isinstance(kernel, Radial) or not of.width:
         return of[:0]
     basis = landmarks(kernel, kernel, values, values[:, :0], _LANDMARKS_PER_MODE * most, _FAINT)
-    return _principal(KernelAt(of, kernel, basis.landmarks) @ basis.whitening, of, sample, most)
+    return _principal(
+        KernelAt(of, kernel, basis.landmarks) @ basis.whitening, of, sample, most, least
+    )
 
 
 def landmarks(
@@ -57,7 +60,7 @@ def roughened(kernel: Kernel, longest: Floats) -> Kernel:
     return Matern(tuple(np.minimum(kernel.lengthscale, longest)), nu=nu)
 
 
-def _principal(of: Node, given: Node, sample: Block, most: int) -> Node:
+def _principal(of: Node, given: Node, sample: Block, most: int, least: float = 0.0) -> Node:
     values, inputs, weights = values_of(of, sample), values_of(given, sample), sample.weights
     # The user's own units may be of any size.
     center, scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-9 * np.abs(inputs).max(axis=0)
@@ -65,7 +68,7 @@ def _principal(of: Node, given: Node, sample: Block, most: int) -> Node:
     lines = linear_coefficients(values_of(flat, sample), values, weights)
     values = values - values_of(flat, sample) @ lines
     sizes, rotation = np.linalg.eigh((values.T * weights) @ values / weights.sum())
-    kept = np.flatnonzero(sizes > _FAINT)[::-1][:most]
+    kept = np.flatnonzero(sizes > max(_FAINT, least * sizes.sum()))[::-1][:most]
     if not len(kept):
         return of[:0]
     rotation = rotation[:, kept] / np.sqrt(sizes[kept].sum())
