@@ -18,7 +18,6 @@ from npivo.diagnostics.identification import (
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.kernels import Kernel
-from npivo.published import portable as published_portable
 from npivo.published.fit import fit_published
 from npivo.published.settings import Rank
 
@@ -86,4 +85,4 @@ def _published(
         rank=rank,
         seed=seed,
     )
-    return fit, published_portable.stored_curve(schema, fit.curve), fit.keywords(schema)
+    return fit, fit.curve, fit.keywords(schema)

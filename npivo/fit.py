@@ -84,11 +84,19 @@ class Fit(Protocol):
     def curve(self) -> Curve: ...
 
     @property
+    def averaged_curve(self) -> Curve:
+        """The curve whose averages `correction` debiases."""
+
+    @property
     def lengthscales(self) -> tuple[Lengthscale, ...]: ...
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Warnings from fitting, to raise and to repeat in the summary."""
+
+    @property
+    def weak_instruments(self) -> tuple[str, ...]:
+        """Those of the notes that take the place of the first-stage table's warning."""
 
     def covariance(self, rows: Rows) -> Floats:
         """(p, p): the coefficients' error, counting both stages' noise and the penalty's bias."""

@@ -9,7 +9,7 @@ from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default import pilot
-from npivo.default.curve import stored_curve
+from npivo.default.curve import fitted_curve
 from npivo.default.design import Design, stage_one_outputs
 from npivo.default.embedding import fit_embedding
 from npivo.default.features import build_features, principal_modes
@@ -72,7 +72,7 @@ def fit_default(
         f = design.parts.curve
         errors = confront(system, posterior.coefficients[f], _TRUST * trust)
         overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
-        curve = stored_curve(
+        curve = fitted_curve(
             system, features, errors.coefficients, posterior.noise, weights, overlap
         )
     notes = _notes(all(settled), tuned.converged)

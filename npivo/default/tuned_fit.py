@@ -22,10 +22,15 @@ class TunedFit:
     errors: CurveErrors
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]
+    weak_instruments: tuple[str, ...] = ()
 
     @property
     def system(self) -> System:
         return self.errors.system
+
+    @property
+    def averaged_curve(self) -> StoredCurve:
+        return self.curve
 
     def covariance(self, rows: Rows) -> Floats:
         return self.errors.covariance(rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -29,6 +29,7 @@ from npivo.inference import groups
 from npivo.inference.averages import SAMPLE_ROWS, average, weighted_responses
 from npivo.inference.pointwise import evaluate
 from npivo.inference.terms import Setting, Term, all_effect_terms, intervene
+from npivo.inference.weak_instruments import is_weak
 
 Value = TypeVar("Value")
 
@@ -157,6 +158,7 @@ class Analysis:
             a, b, c, d = (HypothesisTest(name, "not tested", reason=_TWO_SAMPLES) for name in names)
             return Diagnostics((), a, b, c, d, None, None, ())
         found = diagnostics.diagnose(self.rows, self.tuned, self.identification.values)
+        found = replace(found, weak_instruments=self.fit.weak_instruments or found.weak_instruments)
         raised = (*self.fit.notes, *self.dataset.notes)
         warn((note for note in found.weak_instruments if note not in raised), WeakInstrumentWarning)
         return found
@@ -170,8 +172,10 @@ class Analysis:
     @property
     def effects(self) -> Effects:
         """One for each of `terms`: these are `params`."""
-        _ = self.diagnostics  # whoever reads an effect must get their warnings
-        return self._weighted_effects if self.weighted else self._average_effects
+        effects = self._weighted_effects if self.weighted else self._average_effects
+        if isinstance(self.fit, TunedFit) and is_weak(effects).any():
+            _ = self.diagnostics  # whoever reads such an effect must get their warning
+        return effects
 
     @property
     def other_effects(self) -> Effects | None:

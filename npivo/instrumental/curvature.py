@@ -7,13 +7,14 @@ frequency, may be f's or may not be, and a floor allows for what cancels.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.gp.block_priors import Prior
-from npivo.gp.splines import Waves
 from npivo.instrumental.system import System
 
 _FLOOR = 0.002  # the variance of a smooth bend, and of a rough one, in the outcome's units
@@ -21,7 +22,11 @@ _SHARE = 0.4  # of the square of a shape that is seen, as the variance of f's pa
 _LOOKING = 0.1  # the variance of f's curvature under which the plain regression looks for it
 
 
-def with_doubted_curvature(system: System, waves: dict[int, Waves]) -> System:
+class Bends(Protocol):
+    def prior_factor(self, family: str, lengthscale: float) -> Floats: ...
+
+
+def with_doubted_curvature(system: System, waves: Mapping[int, Bends]) -> System:
     """`waves` has the basis of each of the system's priors, by its place, that is for curvature."""
 
     def priors(factors: dict[int, Floats]) -> list[Prior]:
