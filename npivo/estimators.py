@@ -39,7 +39,8 @@ def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
         and (why := identification.why_no_average_slope)
     ):
         notes += (
-            f'The average slope leans on the kernel\'s smoothness, because {why}. estimand="weighted" does not.',
+            f"The average slope leans on the kernel's smoothness, because {why}. "
+            'estimand="weighted" does not.',
         )
     fit, curve, chosen = run(dataset.schema, rows, recipe.outcomes, **settings)
     # With its choices among the settings, a refit repeats this fit whatever tuning has become.

@@ -107,5 +107,5 @@ def debias(
         residual,
         surprises,
         bias,
-        linear.freedom + system.absorbed_freedom + system.learnt_freedom,
+        model.freedom + system.absorbed_freedom + system.learnt_freedom,
     )

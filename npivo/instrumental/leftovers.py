@@ -57,8 +57,8 @@ def covariate_bias(system: System, representers: Floats) -> tuple[Floats, Floats
 
     A row's q and its neighbours' residuals share nothing else (Liu, Mukherjee and Robins 2020).
     Their mean product is taken as far as it stands clear of its noise. Where neighbours are too far
-    apart to see anything, each learner is taken to have missed about as much as it has fitted of the
-    noise, which its degrees of freedom measure.
+    apart to see anything, each learner is taken to have missed about as much as it has fitted of
+    the noise, which its degrees of freedom measure.
     """
     place, gram, rows = (
         system.parts.neighbours,
