@@ -27,10 +27,13 @@ class Inputs:
     covariate_modes: Node
 
     @classmethod
-    def of(cls, schema: Schema, space: Workspace, settings: Settings, units: Units) -> Inputs:
+    def of(
+        cls, schema: Schema, space: Workspace, settings: Settings, units: Units, two_samples: bool
+    ) -> Inputs:
         x, o, linear = inputs(schema, "x", "o", "linear")
         layout, sample = space.layout, space.sample
-        kernel_x = roughened(settings.kernel_x, units.x.usual_distance / 2)
+        # Two samples have no row with both y and x, so fine detail cannot be ruled out.
+        kernel_x = roughened(settings.kernel_x, units.x.usual_distance / (4 if two_samples else 2))
         kernel_o = roughened(settings.kernel_o, units.o.usual_distance)
         count = min(_MODES + _MODES_PER_TREATMENT * len(schema.x), _MOST_MODES)
         share = max(_MOST_SLOPES // len(layout.x), 1)

@@ -22,7 +22,7 @@ from npivo.published.reference.features import Features
 _START = 0.1
 # Least variances, as shares of the outcome's. Two samples have no row with both y and x, so no
 # plain regression can show how f bends.
-_LEAST_INTERACTION, _LEAST_CURVATURE_WITH_TWO = 0.002, 0.02
+_LEAST_INTERACTION, _LEAST_CURVATURE_WITH_TWO = 0.002, 0.05
 
 
 def plain_regression(

@@ -40,7 +40,7 @@ def fit_reference(
     begin_stage("covariates", 0.5)
     first = prepare(schema, treated, None)
     second = prepare(schema, outcomes, None) if outcomes else first
-    inputs = Inputs.of(schema, first, settings, units)
+    inputs = Inputs.of(schema, first, settings, units, first is not second)
     pulls = tuple(fit_pull(first, inputs, int(column)) for column in first.layout.x)
     features = build_features(first, second, inputs, pulls)
     begin_stage("instruments", 0.7, 1.0)
