@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -14,7 +15,6 @@ from npivo.curve.nodes import (
     Cosine,
     Exp,
     KernelAt,
-    LevelTable,
     Node,
     Spline,
     Stack,
@@ -29,18 +29,14 @@ from npivo.gp.products import LARGEST_FACTOR
 from npivo.gp.splines import Waves
 from npivo.gp.surface import Surface
 from npivo.gp.terms import Bumps
+from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
 from npivo.kernels import Gaussian
 
 _ROUNDING = np.array([[-1e-12], [1e-12]])  # keeps the rows that set a proxy's limits within them
 
 
-# Beyond the data, f may leave its fitted course by this many of the outcome's standard deviations
-# for each of an input's.
-_UNSEEN_SLOPE = 0.5
-
-
-def stored_curve(
+def fitted_curve(
     system: System,
     features: Features,
     coefficients: Floats,
@@ -49,25 +45,17 @@ def stored_curve(
     overlap: Overlap,
 ) -> StoredCurve:
     """`noise` is the unit of the terms' amplitudes."""
-    schema, effects = system.schema, system.effects
-    x, o, linear = inputs(schema, "x", "o", "linear")
+    x, o, linear = inputs(system.schema, "x", "o", "linear")
     points = _points(features, x, o)
     exogenous = (Constant(1.0), o, linear, *_covariate_columns(features, points, o))
     columns: Node = Stack((*exogenous, *_treatment_columns(features, points)))
-    encoded = Stack((x, o))
-    ranges = np.array([(v.low, v.high) for v in (*schema.x, *schema.o) for _ in range(v.width)]).T
-    variance = squared_norm(encoded - Clip(encoded, *ranges)) * _UNSEEN_SLOPE**2
-    variance += _unresolved_variance(features, coefficients, noise, points)
-    variance += system.noise * system.learnt_freedom / system.count
+    variance = _unresolved_variance(features, coefficients, noise, points)
     if len(overlap.columns):
         free, held = columns, _points(features, _held(overlap, x, o), o)
         columns = Stack((*exogenous, *_treatment_columns(features, held)))
         variance += squared_norm((free - columns) @ coefficients)
-    if len(effects.starts):
-        columns -= LevelTable(effects.starts, effects.table[:, system.parts.curve])
-        variance += LevelTable(effects.starts, system.noise / level_weights.clip(1e-12)[:, None])
-    level = LevelTable(effects.starts, effects.table[:, -1:])
-    return StoredCurve(columns, coefficients, level, variance)
+    curve = stored_curve(system, columns, coefficients, level_weights)
+    return replace(curve, variance=curve.variance + variance)
 
 
 def _points(features: Features, x: Node, o: Node) -> Node:

@@ -15,13 +15,10 @@ from npivo.default.probes import make_probes
 from npivo.default.stage_two import Posterior
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
-from npivo.gp.block_priors import Prior
 from npivo.instrumental.curvature import with_doubted_curvature
 from npivo.instrumental.system import System
+from npivo.instrumental.unseen import with_unseen_slopes
 
-# Averages guard against effects that vary this much, over the noise, though the rows may show no
-# sign of it: they cannot where the instruments move nobody.
-_UNSEEN_HETEROGENEITY = 2.0
 _NEVER_SHRUNK = pilot.LEANS, pilot.TREND_WAVES
 
 
@@ -35,12 +32,13 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
     noise = max(float(residual @ gram[np.ix_(used, used)] @ residual) / rows.count, posterior.noise)
     # However little y shows of these, they must not be left to pass for instruments.
     priors = tuple(
-        _at(prior, 1.0) if prior.name in _NEVER_SHRUNK else prior.scaled(posterior.noise)
+        prior.scaled(
+            1 / (prior.amplitude or 1.0) if prior.name in _NEVER_SHRUNK else posterior.noise
+        )
         for prior in posterior.curve_priors
     )
-    slopes = [prior for prior in priors if prior.name == pilot.SLOPE]
-    variance = np.diagonal(gram)[parts.treatments].mean() / rows.count
-    unseen = _UNSEEN_HETEROGENEITY * noise / variance * parts.count / max(len(slopes), 1)
+    *others, outcome = design.features.learnt
+    means = [trend.lean for trend in design.features.trends] + others[2 * parts.width :]
     system = System(
         schema,
         instruments,
@@ -50,13 +48,15 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         space.worth,
         noise,
         priors,
-        tuple(_at(prior, unseen) for prior in slopes),
+        (),
         np.append(0, 1 + dose_columns(schema)),
         np.transpose([(a.jackknife.pairs, a.plain_jackknife.pairs) for a in design.locations]),
         0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
-        sum(surface.freedom for surface in design.features.learnt[-1].surfaces),
+        sum(surface.freedom for surface in outcome.surfaces),
         space.design_effect,
+        (max(each.freedom for each in means), outcome.freedom),
     )
+    system = with_unseen_slopes(system, [prior for prior in priors if prior.name == pilot.SLOPE])
     starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
     bases = {
         start: waves
@@ -67,7 +67,3 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         at: prior.columns[0] for at, prior in enumerate(priors) if prior.name == pilot.TREATMENT
     }
     return with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
-
-
-def _at(prior: Prior, amplitude: float) -> Prior:
-    return prior.scaled(amplitude / (prior.amplitude or 1.0))
