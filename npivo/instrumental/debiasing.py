@@ -14,7 +14,7 @@ from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
-from npivo.instrumental.groups import GROUPS, Widening, group_gradients, with_groups
+from npivo.instrumental.groups import GROUPS, Widening, wanted_gradients, with_groups
 from npivo.instrumental.leftovers import covariate_bias, own_row_bias
 from npivo.instrumental.system import System
 
@@ -66,9 +66,8 @@ def debias(
 ) -> Debiasing:
     """`error` is the covariance of the coefficients' error; `gradients` is (groups, terms, p)."""
     places: Integers = np.arange(len(coefficients))
-    wanted = gradients.reshape(-1, len(coefficients))
+    wanted = wanted_gradients(system, gradients, grouping)
     if grouping.own_moments:
-        wanted = group_gradients(system, gradients)
         system, places = widen(system, rows, grouping)
     parts, f = system.parts, system.parts.curve
     model = system.model([*system.undersmoothed(), *system.unseen])

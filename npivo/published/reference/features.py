@@ -37,6 +37,7 @@ class Features:
     blocks: tuple[tuple[str, Integers], ...]  # of all the columns, each with one amplitude
     terms: tuple[Term, ...]  # the kernels that were learnt along the covariates
     learnt_freedom: float
+    curved_freedoms: tuple[float, float]  # this and the one above are `System`'s
 
     @property
     def columns(self) -> Node:
@@ -86,6 +87,7 @@ def build_features(
         tuple((name, np.r_[span]) for name, span in blocks if span.stop > span.start),
         (*outcome.terms, *(term for pull in pulls for term in pull.terms)),
         sum(surface.freedom for surface in outcome.surfaces),
+        (max(pull.freedom for pull in pulls), outcome.freedom),
     )
 
 

@@ -23,6 +23,7 @@ _START = 0.1
 # Least variances, as shares of the outcome's. Two samples have no row with both y and x, so no
 # plain regression can show how f bends.
 _LEAST_INTERACTION, _LEAST_CURVATURE_WITH_TWO = 0.002, 0.05
+_HIDDEN_SHARE = 0.05
 
 
 def plain_regression(
@@ -42,12 +43,14 @@ def plain_regression(
 
 def doubted(system: System, coefficients: Floats, two_samples: bool) -> System:
     """With wider priors on how f varies with x. `coefficients` are the plain regression's."""
+    # What the plain regression misses, confounding has cancelled, and that is part of the noise.
+    least = min(_LEAST_INTERACTION, _HIDDEN_SHARE * system.noise)
 
     def widened(prior: Prior) -> Prior:
         if prior.name not in (SLOPE, INTERACTION):
             return prior
         variances = np.diagonal(prior.factor) ** 2 + coefficients[prior.columns] ** 2
-        return Prior(prior.name, prior.columns, np.diag(np.sqrt(variances + _LEAST_INTERACTION)))
+        return Prior(prior.name, prior.columns, np.diag(np.sqrt(variances + least)))
 
     priors = tuple(map(widened, system.priors))
     bends = {at: _OwnKernel(len(p.columns)) for at, p in enumerate(priors) if p.name == TREATMENT}

@@ -28,6 +28,7 @@ class Pull:
     """How far the instruments, taken as they are, move one treatment column."""
 
     terms: tuple[Term, ...]  # the kernels in `learnt`
+    freedom: float  # that learning its own mean used
     centred: Node  # `value` less its mean given the covariates
     learnt: Node  # the curved parts of its mean given the covariates, and of the treatment's
     lean: Node  # its whole mean given the covariates, standardised, as is the next
@@ -66,7 +67,9 @@ def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
 
     (lean, centred), (resting, _) = mean(value, lean, x[:0]), mean(x, learnt, value)
     terms = of_pull.terms + of_treatment.terms
-    return Pull(terms, centred, learnt, lean, resting, value, columns, jackknife, scale)
+    return Pull(
+        terms, of_pull.freedom, centred, learnt, lean, resting, value, columns, jackknife, scale
+    )
 
 
 def _regress(

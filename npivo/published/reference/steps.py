@@ -85,6 +85,7 @@ def _system(
         _absorbed_freedom(second),
         features.learnt_freedom,
         second.design_effect,
+        features.curved_freedoms,
     )
     residual = system.residual(start)
     noise = max(float(residual @ gram @ residual) / system.count, plain.noise)
