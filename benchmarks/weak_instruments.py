@@ -5,7 +5,7 @@
 
 The effect is 1, and the errors of the two stages have a correlation of 0.9. The instruments are
 independent, normal and equally strong. "F" is the expected first-stage F, and "mean F" the
-classical statistic's mean over the draws. An unbounded interval counts like any other.
+classical statistic's mean over the draws.
 """
 
 from functools import partial
@@ -44,7 +44,6 @@ def measure(options, case):
         "seed": seed,
         "sample F": OLS(x, add_constant(z)).fit().fvalue,
         "covered": lower <= EFFECT <= upper,
-        "unbounded": np.isinf(upper - lower),
         "width": upper - lower,
         "error": results.params.iloc[0] - EFFECT,
     }
@@ -66,7 +65,6 @@ if __name__ == "__main__":
     figures = {
         "mean F": ("sample F", "mean"),
         "coverage": ("covered", "mean"),
-        "unbounded": ("unbounded", "mean"),
         "median width": ("width", "median"),
         "median bias": ("error", "median"),
     }

@@ -53,9 +53,10 @@ class Embedding:
         waves = (basis(summaries[:, a]) for a, basis in enumerate(self.waves))
         return np.hstack([*lines, *waves, self.joint(summaries)])
 
-    def leverages(self, regressors: Floats) -> Floats:
-        """(rows, outputs): the share of a row's own output in its fitted value, at weight 1."""
-        return np.asarray((regressors @ self.orthonormaliser) ** 2 @ self.kept)
+    def leverages(self, regressors: Floats, read_at: Floats) -> Floats:
+        """(rows, outputs): the share of a row's own output, at weight 1, in the fit `read_at`."""
+        own, read = regressors @ self.orthonormaliser, read_at @ self.orthonormaliser
+        return np.asarray((own * read) @ self.kept)
 
 
 def fit_embedding(space: Workspace, locations: tuple[Location, ...], outputs: Outputs) -> Embedding:

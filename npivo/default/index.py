@@ -8,13 +8,13 @@ from itertools import compress
 
 import numpy as np
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Mask
 from npivo.data.rows import Block
 from npivo.default.confirmation import is_confirmed
 from npivo.default.jackknife import Jackknife, jackknife_of
 from npivo.default.layout import controls
 from npivo.default.learning import COVARIATES, beyond_kernels, curved_mean, find_hints, smooth_terms
-from npivo.default.location import IndexColumns, Location
+from npivo.default.location import IndexColumns, Interaction, Location
 from npivo.default.unit_effects import without_own_treatments
 from npivo.default.warp import Warp, normal_scores, warp_gain
 from npivo.default.workspace import SEED, Workspace
@@ -90,10 +90,27 @@ def _tune_columns(space: Workspace, column: int) -> tuple[IndexColumns, bool]:
             term for term in tuned.idle if all(term.owners is not t.owners for t in tuned.terms)
         ]
         tuned = tune(rival, [*tuned.terms, *idle], SEED, thorough=False)
-    chosen = space.for_all_rows(tuned.narrowed + tuned.idle, points)
+    chosen = _separated(space, tuned, points)
     chosen += space.level_terms(_INSTRUMENTS, int(layout.index[column]))
     standardised = np.append(-center, slopes) / scale
     return IndexColumns(layout, column, warp, standardised, chosen), tuned.converged
+
+
+def _separated(space: Workspace, tuned: Tuned, points: Floats) -> tuple[Term, ...]:
+    """The terms for all rows, with whatever is a function of the covariates alone named as such."""
+
+    def in_o(term: Term) -> Mask:
+        return np.isin(term.bumps.columns, space.layout.o)
+
+    joint = [t for t in tuned.narrowed if t.name == _INSTRUMENTS and in_o(t).any()]
+    means = (replace(term.restricted(in_o(term)), name=COVARIATES) for term in joint)
+    others = (t for t in tuned.narrowed + tuned.idle if t.name == COVARIATES or not in_o(t).all())
+    return tuple(
+        Interaction.of(term, in_o(term), points)
+        if term.name == _INSTRUMENTS and in_o(term).any()
+        else term
+        for term in space.for_all_rows((*means, *others), points)
+    )
 
 
 def _choose_warp(problem: Problem, tuned: Tuned) -> Warp | None:

@@ -46,9 +46,9 @@ class Instruments:
         regressors = embedding.regressors(stage.points, stage.scales)
         surprises = factors - regressors @ embedding.coefficients[:, wanted]
         # The embedding was fitted to these rows too.
-        leverages = embedding.leverages(regressors)[:, wanted] * block.weights[:, None]
-        shifts = self.centring(stage) @ embedding.coefficients[:, wanted]
-        shifts -= self.copies * leverages * surprises
+        centred = self.centring(stage)
+        leverages = embedding.leverages(regressors, centred)[:, wanted] * block.weights[:, None]
+        shifts = centred @ embedding.coefficients[:, wanted] - self.copies * leverages * surprises
 
         out = np.empty((len(block), parts.neighbours.stop + 1))
         out[:, parts.exogenous], out[:, parts.plain] = stage.exogenous, stage.plain

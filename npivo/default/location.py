@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Mask
 from npivo.data.rows import Block
 from npivo.default.jackknife import Jackknife
 from npivo.default.layout import Layout, controls
@@ -17,6 +17,33 @@ from npivo.gp.terms import Term
 from npivo.rows.sums import LevelEffects
 
 _NARROWEST_SPREAD = 0.25  # of the mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interaction(Term):
+    """A kernel in covariates and instruments, less its mean over the instruments.
+
+    That mean is a function of the covariates, which the jackknife must not take for an instrument.
+    """
+
+    in_covariates: Mask
+    means: Floats
+
+    @classmethod
+    def of(cls, term: Term, in_covariates: Mask, points: Floats) -> Interaction:
+        means = term.bumps.restricted(~in_covariates)(points).mean(axis=0)
+        return cls(**vars(term), in_covariates=in_covariates, means=means)
+
+    def factors(self, points: Floats) -> tuple[Floats, Floats]:
+        """Along the covariates, and along the instruments."""
+        along_o, along_z = (
+            self.bumps.restricted(each)(points)
+            for each in (self.in_covariates, ~self.in_covariates)
+        )
+        return along_o, along_z - self.means
+
+    def __call__(self, points: Floats, out: Floats | None = None) -> Floats:
+        return np.asarray(np.multiply(*self.factors(points), out=out))
 
 
 @dataclass(frozen=True)

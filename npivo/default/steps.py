@@ -29,7 +29,7 @@ from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
 from npivo.instrumental.curve_errors import confront
 
-_TRUST = 0.7  # the control function's weight in the curve; the instruments' own curve has the rest
+_TRUST = 0.7  # the weight of stage II in the curve; the instruments' own curve has the rest
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
     "the data call for. Compare it with a fit at another rank."
@@ -70,7 +70,7 @@ def fit_default(
         )
         system = build_system(schema, space, design, posterior)
         f = design.parts.curve
-        errors = confront(system, posterior.coefficients[f], _TRUST * trust)
+        errors = confront(system, posterior.coefficients[f], _TRUST)
         overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
         curve = fitted_curve(
             system, features, errors.coefficients, posterior.noise, weights, overlap

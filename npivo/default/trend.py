@@ -9,11 +9,13 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.rows import Block
 from npivo.default.layout import controls
-from npivo.default.location import Location
+from npivo.default.learning import COVARIATES
+from npivo.default.location import Interaction, Location
 from npivo.default.workspace import Workspace
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Waves, fit_waves
+from npivo.gp.terms import Term
 
 _TREND_WAVES = 4
 
@@ -23,7 +25,7 @@ class Trend:
     """The index's mean given the covariates is linear in the controls, `lean` and `baseline`."""
 
     lean: Fitted  # of the instruments, towards the covariates
-    baseline: Fitted  # the index's curved part, averaged over the instruments
+    baseline: Fitted  # the index's curved part in the covariates alone
     reach: Fitted  # how the instruments' pull on the index varies with the covariates
     linear_lean: Floats  # on the controls, as is the next
     linear: Floats
@@ -45,10 +47,8 @@ class Trend:
 def fit_trend(space: Workspace, location: Location) -> Trend:
     columns, sample = location.columns, space.sample
     points, lean = columns.points(sample), columns.lean
-    pull = points[:, space.layout.index[columns.column]]
-    surface = columns.surface.times(location.coefficients[space.control_width + 1, 0])
-    baseline = _over_instruments(space, location, points, np.ones(len(points))) + surface
-    reach = _over_instruments(space, location, points, pull - pull.mean())
+    baseline, reach = _in_covariates(space, location, points)
+    baseline += columns.surface.times(location.coefficients[space.control_width + 1, 0])
 
     flat, curved = controls(sample), np.column_stack([lean(points), baseline(points)])
     index = columns(sample)[:, :-1] @ location.coefficients[:, 0]
@@ -62,19 +62,20 @@ def fit_trend(space: Workspace, location: Location) -> Trend:
     return Trend(lean, baseline, reach, linear_lean, linear, loadings, center, scale, waves)
 
 
-def _over_instruments(
-    space: Workspace, location: Location, points: Floats, weights: Floats
-) -> Fitted:
-    """The mean over the sample's instruments of the weights times the index's kernels in o."""
-    terms, coefficients = [], []
+def _in_covariates(space: Workspace, location: Location, points: Floats) -> tuple[Fitted, Fitted]:
+    """The index's kernels in o alone; and its others' covariance with the pull, at each o."""
+    pull = points[:, space.layout.index[location.columns.column]]
+    pull, baseline, reach = pull - pull.mean(), Fitted(), Fitted()
     blocks = location.columns.spans(space.control_width)[3:]
     for term, span in zip(location.columns.terms, blocks, strict=True):
-        in_o = np.isin(term.bumps.columns, space.layout.o)
-        along_z = term.restricted(~in_o)(points) if not in_o.all() else np.ones((len(points), 1))
-        if in_o.all() and term.multiplier is not None:
-            along_z = points[:, [term.multiplier]]
-        means = weights @ along_z / len(points)
-        if in_o.any() and np.abs(means).max() > 1e-9:
-            terms.append(replace(term.restricted(in_o), multiplier=None))
-            coefficients.append(location.coefficients[span, 0] * means)
-    return Fitted(tuple(terms), tuple(coefficients))
+        coefficients = location.coefficients[span, 0]
+        if term.name == COVARIATES:
+            baseline += Fitted((term,), (coefficients,))
+        elif term.multiplier is not None:
+            reach += Fitted((replace(term, multiplier=None),), (coefficients * pull.var(),))
+        elif isinstance(term, Interaction):
+            along_o = Term(term.name, term.bumps, term.owners, 0).restricted(term.in_covariates)
+            reach += Fitted(
+                (along_o,), (coefficients * (pull @ term.factors(points)[1]) / len(pull),)
+            )
+    return baseline, reach

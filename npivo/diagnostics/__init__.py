@@ -71,7 +71,7 @@ def _weak_note(weak: list[InstrumentStrength], proximal: bool) -> str:
         )
     return (
         f"The instruments are weak for {named}; {limit}. The effects' intervals allow for that, "
-        "and may be lopsided or unbounded; report them, and not the standard errors."
+        "and may be lopsided or very wide; report them, and not the standard errors."
     )
 
 

@@ -13,6 +13,7 @@ from npivo.arrays import Floats, Mask
 from npivo.diagnostics.records import Effects
 
 AMPLE_F = 104.7  # from here the usual 5% test holds (Lee, McCrary, Moreira and Porter 2022)
+LARGEST_ERROR = 10.0  # it excludes only a correlation of over 0.995 with the treatment's own error
 
 
 def is_weak(effects: Effects) -> Mask:
@@ -28,14 +29,18 @@ def _variance_terms(effects: Effects) -> tuple[Floats, Floats, Floats]:
 
 
 def limits(effects: Effects, critical: float) -> tuple[Floats, Floats]:
-    """The least interval around the values that pass. It is unbounded where the first stage itself
-    does not pass, as any valid one must sometimes be (Dufour 1997)."""
+    """The least interval around the values that pass.
+
+    Where the first stage itself does not pass, those run to infinity (Dufour 1997). The interval
+    then stops where the error would have to be `LARGEST_ERROR` times the estimate's residual.
+    """
     variance, linear, square = (critical**2 * each for each in _variance_terms(effects))
     bounded = square < 1
     room = np.where(bounded, 1 - square, 1.0)
-    middle = effects.estimates - linear / room
     margin = np.where(bounded, np.sqrt(linear**2 + room * variance) / room, np.inf)
-    return middle - margin, middle + margin
+    farthest = np.sqrt(variance * np.maximum(LARGEST_ERROR**2 / square.clip(1e-100), 1))
+    below, above = (np.minimum(margin + side * linear / room, farthest) for side in (1, -1))
+    return effects.estimates - below, effects.estimates + above
 
 
 def statistics(effects: Effects) -> Floats:

@@ -14,6 +14,7 @@ from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
+from npivo.instrumental.excess import excess_bias
 from npivo.instrumental.groups import GROUPS, Widening, wanted_gradients, with_groups
 from npivo.instrumental.leftovers import covariate_bias, own_row_bias
 from npivo.instrumental.system import System
@@ -63,8 +64,12 @@ def debias(
     gradients: Floats,
     grouping: Grouping,
     widen: Widening = with_groups,
+    ratio: float | None = None,
 ) -> Debiasing:
-    """`error` is the covariance of the coefficients' error; `gradients` is (groups, terms, p)."""
+    """`error` is the covariance of the coefficients' error; `gradients` is (groups, terms, p).
+
+    `widen` and `ratio` serve two samples: see `excess_bias`.
+    """
     places: Integers = np.arange(len(coefficients))
     wanted = wanted_gradients(system, gradients, grouping)
     if grouping.own_moments:
@@ -92,17 +97,15 @@ def debias(
     slopes = system.select(np.concatenate([prior.columns for prior in lines]))
     surprises = model.unexplained(slopes @ (slopes.T @ likeliest))
     residual = linear.residual(residual)
-    # A fitted first stage can double that bias, so it also counts as error.
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
     added, remaining = covariate_bias(system, representers)
-    shift, bias = (
-        shift + lost - added,
-        bias + np.outer(lost, lost) + remaining,
-    )
+    excess, stretch = excess_bias(system, model, whitened, residual, surprises, ratio)
+    # A fitted first stage can double the first bias, and the last takes the noise as of one size.
+    bias += np.outer(lost, lost) + remaining + np.outer(excess, excess) / 4
     return Debiasing(
         system,
-        shift,
-        representers,
+        shift + lost - added - excess,
+        representers * stretch,
         residual,
         surprises,
         bias,

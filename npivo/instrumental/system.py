@@ -20,7 +20,7 @@ from npivo.instrumental.regularised import RegularisedIV
 from npivo.rows.sums import LevelEffects
 
 # Averages and tests guard against an f this many times more variable than its prior.
-_UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 3.0
+_UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 2.0
 
 
 class Parts(NamedTuple):

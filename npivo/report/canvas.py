@@ -68,13 +68,6 @@ class Canvas:
             key = f"{self.level} {name}" if keyed else ""
             self.ax.vlines(x, limits[low], limits[high], colour, linewidth=width, label=key)
 
-    def unbounded(self, x: Floats, colour: str) -> None:
-        """Intervals with no ends, across the whole axis."""
-        if len(x):
-            low, high = self.ax.get_ylim()
-            self.ax.vlines(x, low, high, colour, linewidth=1.2)
-            self.ax.set_ylim(low, high)
-
     def zero(self) -> None:
         """The line of no effect, where the axis reaches it."""
         low, high = self.ax.get_ylim()

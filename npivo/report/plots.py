@@ -174,7 +174,7 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     canvas.ax.errorbar(
         bins.positions(analysis.sample),
         table["estimate"],
-        np.where(np.isfinite(arms), arms, 0.0),
+        arms,
         fmt="o",
         color=COLOURS[continuous],
         markersize=4 if continuous else 6,
@@ -185,7 +185,6 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     place = [each.name for each in analysis.terms].index(term.name)
     canvas.ax.axhline(overall[place], color=GREY, linestyle="--", linewidth=1, label="All rows")
     canvas.zero()
-    canvas.unbounded(bins.positions(analysis.sample)[np.isinf(arms[0])], COLOURS[continuous])
     canvas.ax.set_ylabel(literal(f"Effect of {term.name} on {analysis.schema.y.name}"))
     canvas.x_axis(analysis, covariate)
 

@@ -51,14 +51,11 @@ DESIGNS = {
 def assert_finite(results, data):
     treatment = "x" if len(results.params) > 1 else None
     tables = (
-        results.params,
-        results.bse,
+        results.conf_int(),
         results.get_prediction(data[:9]).summary_frame(),
         results.dose_response(treatment=treatment).conf_int(uniform=True),
     )
     assert all(np.isfinite(table.to_numpy()).all() for table in tables)
-    # Only a weak first stage leaves an effect unbounded.
-    assert np.isfinite(results.conf_int()).all(axis=None) or "weak" in " ".join(results.notes)
     assert "nan" not in results.summary().as_text().lower().split()
 
 

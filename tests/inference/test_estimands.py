@@ -107,10 +107,14 @@ def test_a_weak_interval_ends_where_the_anderson_rubin_test_rejects(alpha):
     assert "Anderson-Rubin" in results.summary().as_text()
 
 
-def test_an_interval_is_unbounded_where_the_first_stage_is_not_significant():
-    results = fit(draw(0.0), estimand="weighted")
-    assert results.first_stage["pvalue"].item() > 0.05
-    assert results.conf_int().loc["x"].tolist() == [-np.inf, np.inf]
+def test_with_no_first_stage_the_interval_runs_until_the_error_would_be_ten_times_as_large():
+    data = draw(0.0)
+    results = fit(data, estimand="weighted")
+    assert not results.anderson_rubin().bounded
+    residuals = smf.ols("left ~ c", data.assign(left=data.y - results.params["x"] * data.x)).fit()
+    reach = 10 * residuals.resid.std() / smf.ols("x ~ c", data).fit().resid.std()
+    ends = results.conf_int().loc["x"] - results.params["x"]
+    assert ends.tolist() == pytest.approx([-reach, reach], rel=0.1)
 
 
 @pytest.mark.parametrize("cause", ["x", "y", "z"])

@@ -10,9 +10,7 @@ from npivo.data.rows import Rows
 from npivo.fit import Correction, Grouping
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
-from npivo.instrumental.groups import wanted_gradients
 from npivo.instrumental.weighted import weighted_response
-from npivo.published.reference.excess import without_excess_bias
 
 
 @dataclass(frozen=True)
@@ -25,8 +23,7 @@ class OneSample:
 
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         given = self.curve.coefficients, self.errors.approximate, gradients, grouping
-        wanted = wanted_gradients(self.errors.system, gradients, grouping)
-        return without_excess_bias(debias(self.errors.system, rows, *given), wanted)
+        return debias(self.errors.system, rows, *given)
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         return weighted_response(self.errors.system, rows, grouping)

@@ -20,11 +20,10 @@ from npivo.errors import NpivoError
 from npivo.fit import Correction, Grouping
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import Debiasing, debias
-from npivo.instrumental.groups import wanted_gradients, with_groups
+from npivo.instrumental.groups import with_groups
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
 from npivo.published.reference.embedding import has_treatments
-from npivo.published.reference.excess import without_excess_bias
 from npivo.published.reference.membership import by_covariates
 from npivo.published.ridge import generalised_inverse
 
@@ -125,12 +124,7 @@ class TwoSamples:
             grouping = known or replace(grouping, own_moments=False)
         given = self.curve.coefficients, self.errors.approximate, gradients, grouping
         system = _paired(self.errors.system)
-        found = debias(system, rows, *given, self._with_groups)
-        wanted, among = (
-            wanted_gradients(system, gradients, grouping),
-            found.system.parts.instruments,
-        )
-        return self._of_both(without_excess_bias(found, wanted, among, system.ratio))
+        return self._of_both(debias(system, rows, *given, self._with_groups, system.ratio))
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         found = grouping if grouping.codes is None else by_covariates(rows, grouping)

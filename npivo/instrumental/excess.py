@@ -1,0 +1,40 @@
+"""The bias from instruments to spare (Nagar 1959).
+
+The moments are as many as f's columns, but a prior that holds a coefficient leaves its instrument
+over. Such instruments are related to the treatment by chance, which pulls an average towards least
+squares or, with two samples, towards zero. It also makes the first stage look stronger than it is.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.instrumental.regularised import RegularisedIV
+from npivo.instrumental.system import System
+
+_LEAST_REAL_SHARE = 0.05  # of an average's first stage; its interval is vast well before this
+
+
+def excess_bias(
+    system: System,
+    model: RegularisedIV,
+    whitened: Floats,
+    residual: Floats,
+    surprises: Floats,
+    ratio: float | None,
+) -> tuple[Floats, Floats]:
+    """Each average's bias, and the factor by which chance has shrunk its representer.
+
+    `whitened` has the averages' gradients in the model's regressors. With two samples, `ratio` is
+    the outcome's independent rows over the treatments', and only the instruments meet their noise.
+    """
+    gram, among = system.gram, system.parts.instruments if ratio else slice(None)
+    instruments, used = model.instruments[among], model.relevance @ model.root
+    products = instruments.T @ gram[among, among] @ instruments * system.worth
+    spare = np.trace(products) - np.sum(used * (products @ used))
+    variances = np.sum((model.root.T @ whitened) ** 2, axis=0)
+    chance = (ratio or 1.0) * system.design_effect * spare * variances / system.count
+    share = chance * np.sum(surprises * (gram @ surprises), axis=0)
+    stretch = 1 / np.maximum(1 - share, _LEAST_REAL_SHARE)
+    return stretch * chance * (residual @ gram @ surprises), stretch
