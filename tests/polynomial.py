@@ -70,6 +70,11 @@ class PolynomialFit:
     gain: np.ndarray  # the coefficients are gain @ (the mean of instruments times y)
     lengthscales: tuple = ()
     notes: tuple = ()
+    weak_instruments: tuple = ()
+
+    @property
+    def averaged_curve(self):
+        return self.curve
 
     def influence(self, block):
         residuals = block.y - self.curve.features(block) @ self.curve.coefficients

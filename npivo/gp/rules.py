@@ -140,7 +140,7 @@ class RuleSearch:
         gram = np.zeros((first + inside.shape[1] + 1,) * 2)
         for rows in block_slices(len(target)):
             parts = self.inputs[rows], np.ones(len(root[rows])), inside[rows], target[rows]
-            columns: Floats = np.column_stack(parts) * root[rows, None]
+            columns = np.column_stack(parts).astype(np.float64, copy=False) * root[rows, None]
             gram += columns.T @ columns
         # Of two sets of boxes with one span, the wider prior on short ones favours the simpler.
         lengths = np.array([*[1] * first, *map(len, rules.boxes)])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class _Grouped:
 
     def __call__(self, block: Block) -> Floats:
         values, member, parts = self.base(block), self.grouping.indicators(block), self.base.parts
-        crossed: tuple[Integers | slice, ...]
+        crossed: tuple[Any, ...]
         crossed = self.anchors, parts.treatments, parts.plain if self.plain else parts.shifts
         pieces = []
         for span, columns in zip(parts, crossed, strict=False):

@@ -25,6 +25,7 @@ kernel_2sls(
   cov_type = NULL,
   maxlags = NULL,
   rank = "auto",
+  estimand = "auto",
   seed = NULL,
   progress = NULL
 )
@@ -69,6 +70,10 @@ less its mean.}
 \item{maxlags}{The number of lags for \code{"HAC"}. The rows must be in time order.}
 
 \item{rank}{\code{"auto"}, a number of landmarks, or \code{"exact"} for the dense formulas.}
+
+\item{estimand}{\code{"average"} for the average slope or contrast, or \code{"weighted"} for the
+instrument-weighted average causal response, which is 2SLS with flexible controls. \code{"auto"}
+takes the first where the data identify it. A proximal model has no weighted response.}
 
 \item{seed}{A whole number. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes
 the fit. With the same \code{seed}, Python gives the same numbers.}

@@ -16,6 +16,7 @@ npivo(
   maxlags = NULL,
   rank = "auto",
   pilot = TRUE,
+  estimand = "auto",
   seed = NULL,
   progress = NULL
 )
@@ -44,8 +45,12 @@ covariates, \code{y ~ x | z}. \code{+} lists the inputs of f; it does not make f
 
 \item{rank}{\code{"auto"}, or the number of landmarks.}
 
-\item{pilot}{Whether to centre the penalty on a control-function fit, where the instruments
-agree with it.}
+\item{pilot}{Whether the curve may borrow from a control function, as far as the instruments
+agree with it. The intervals hold either way.}
+
+\item{estimand}{\code{"average"} for the average slope or contrast, or \code{"weighted"} for the
+instrument-weighted average causal response, which is 2SLS with flexible controls. \code{"auto"}
+takes the first where the data identify it. A proximal model has no weighted response.}
 
 \item{seed}{A whole number. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes
 the fit. With the same \code{seed}, Python gives the same numbers.}

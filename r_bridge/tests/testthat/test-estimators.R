@@ -56,3 +56,11 @@ test_that("proxies remove the confounding", {
   expect_named(dose_response(found, at = 0:1)[1], "a")
   expect_refusal(kernel_proximal(y ~ 1 | w | z, proxied), "treatment must be")
 })
+
+test_that("the estimand can be chosen", {
+  weighted <- fit_on(rows, estimand = "weighted")
+  expect_match(summary(weighted)$estimand, "instrument-weighted")
+  expect_no_match(summary(fit_on(rows, estimand = "average"))$estimand, "instrument-weighted")
+  expect_lt(abs(coef(weighted) - 1), 3 * sqrt(vcov(weighted)[1]))
+  expect_refusal(fit_on(rows, estimand = "median"), "estimand")
+})
