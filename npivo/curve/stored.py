@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from npivo.arrays import Floats
-from npivo.curve.nodes import Evaluation, Node, Stack
+from npivo.curve.nodes import Constant, Evaluation, Node, Stack
 from npivo.data.rows import Block
 from npivo.data.schema import Variable
+
+_NONE = Constant(0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class StoredCurve:
-    """f is columns @ coefficients + level, and `variance` is the `Curve`'s `offset_variance`."""
+    """f is columns @ coefficients + level, and the two variances add up to `offset_variance`."""
 
     columns: Node
     coefficients: Floats
-    level: Node  # one column, as is the next; it must not vary with a continuous variable
+    level: Node  # one column, as are the next; it must not vary with a continuous variable
     variance: Node
+    scatter: Node = _NONE  # a variance that averaging over the covariates removes
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "coefficients", np.ascontiguousarray(self.coefficients))
@@ -35,7 +38,10 @@ class StoredCurve:
         return Evaluation(block).value(self.level)[:, 0]
 
     def offset_variance(self, block: Block) -> Floats:
-        return Evaluation(block).value(self.variance)[:, 0]
+        return Evaluation(block).value(self.variance + self.scatter)[:, 0]
+
+    def without_scatter(self) -> StoredCurve:
+        return replace(self, scatter=_NONE)
 
     def judged_by(self, other: StoredCurve, covariance: Floats) -> tuple[StoredCurve, Floats]:
         """This f, and a covariance that gives it the other's errors plus their squared gap."""
@@ -43,5 +49,5 @@ class StoredCurve:
         gap = other.columns @ other.coefficients + other.level - (own + self.level)
         coefficients = np.r_[np.zeros(len(covariance)), 1.0, 0.0]
         columns = Stack((other.columns, own, gap))
-        curve = StoredCurve(columns, coefficients, self.level, other.variance)
+        curve = StoredCurve(columns, coefficients, self.level, other.variance, other.scatter)
         return curve, linalg.block_diag(covariance, 0.0, 1.0)

@@ -49,13 +49,14 @@ def fitted_curve(
     points = _points(features, x, o)
     exogenous = (Constant(1.0), o, linear, *_covariate_columns(features, points, o))
     columns: Node = Stack((*exogenous, *_treatment_columns(features, points)))
-    variance = _unresolved_variance(features, coefficients, noise, points)
+    variance: Node = Constant(_beyond_knots(features, coefficients))
     if len(overlap.columns):
         free, held = columns, _points(features, _held(overlap, x, o), o)
         columns = Stack((*exogenous, *_treatment_columns(features, held)))
         variance += squared_norm((free - columns) @ coefficients)
     curve = stored_curve(system, columns, coefficients, level_weights)
-    return replace(curve, variance=curve.variance + variance)
+    scatter = _beyond_landmarks(features, noise, points)
+    return replace(curve, variance=curve.variance + variance, scatter=scatter)
 
 
 def _points(features: Features, x: Node, o: Node) -> Node:
@@ -93,14 +94,15 @@ def _treatment_columns(features: Features, points: Node) -> list[Node]:
     return columns
 
 
-def _unresolved_variance(
-    features: Features, coefficients: Floats, noise: float, points: Node
-) -> Node:
-    """Of what the knots and landmarks cannot represent."""
-    variance: Node = Constant(0.0)
+def _beyond_knots(features: Features, coefficients: Floats) -> float:
     blocks = spans(features.main_widths, sum(features.exogenous_widths))[1:]
-    for waves, span in zip(features.waves, blocks, strict=False):
-        variance += waves.unresolved_variance(coefficients[span])
+    pairs = zip(features.waves, blocks, strict=False)
+    return float(sum(waves.unresolved_variance(coefficients[span]) for waves, span in pairs))
+
+
+def _beyond_landmarks(features: Features, noise: float, points: Node) -> Node:
+    """The interactions are centred, so what they lose has no part in f's mean over covariates."""
+    variance: Node = Constant(0.0)
     for term in (*features.covariate_terms, *(product.term for product in features.products)):
         kept = squared_norm(_bumps(term.bumps, points) @ term.bumps.whitener())
         lost = positive_part(Constant(1.0) - kept) * (noise * term.amplitude)

@@ -242,7 +242,9 @@ class Analysis:
 
     def shared_variance(self, terms: Sequence[Term]) -> Floats:
         """Each term's `Term.shared_variance`, on a few of the rows."""
-        given = self.curve, self.thinned(_PROBED_ROWS), self.lengthscales
+        on_treatments = all(each.variable.role == "x" for term in terms for each in term.settings)
+        curve = self.curve.without_scatter() if on_treatments else self.curve
+        given = curve, self.thinned(_PROBED_ROWS), self.lengthscales
         return np.array(map_threads(lambda term: term.shared_variance(*given), terms))
 
     @property

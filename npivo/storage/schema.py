@@ -88,7 +88,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "instrument strength": (InstrumentStrength, "term f_statistic pvalue partial_r2 directions"),
     "dose response": (DoseTable, "treatment slope averages own_variance"),
     # The curve
-    "curve": (StoredCurve, "columns coefficients level variance"),
+    "curve": (StoredCurve, "columns coefficients level variance scatter"),
     "constant": (nodes.Constant, "number"),
     "input": (nodes.Input, "role columns"),
     "level table": (nodes.LevelTable, "starts table"),

@@ -1,7 +1,12 @@
 """A curve claims no more detail than the instruments can confirm."""
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+from pandas.testing import assert_frame_equal
+
+from npivo.curve.idioms import inputs, squared_norm
 from tests.calibration.fits import fit
 
 
@@ -26,3 +31,16 @@ def test_an_instrument_that_cannot_predict_a_square_counts_at_most_two_direction
     x = 0.14 * z + u
     results = fit("y ~ [x ~ z]", {"z": z, "x": x, "y": x + u + e})
     assert results.first_stage["directions"].iloc[0] <= 2
+
+
+def test_what_the_landmarks_miss_widens_a_point_and_not_an_average_over_the_covariates():
+    z, u, e, o = np.random.default_rng(0).normal(size=(4, 500))
+    data = {"z": z, "x": z + u, "o": o, "y": (z + u) * (1 + o) + u + e}
+    plain, coarse = (fit("y ~ o + [x ~ z]", data) for _ in range(2))
+    curve = coarse._analysis.curve
+    (x,) = inputs(coarse._analysis.schema, "x")
+    coarse._analysis.curve = replace(curve, scatter=curve.scatter + squared_norm(x))
+    point, step = pd.DataFrame({"x": [2.0], "o": [0.0]}), {"x": (-1, 2)}
+    assert coarse.get_prediction(point).se_mean[0] > 3 * plain.get_prediction(point).se_mean[0]
+    assert_frame_equal(coarse.avg_comparisons(step), plain.avg_comparisons(step))
+    assert_frame_equal(*(each.dose_response().summary_frame() for each in (coarse, plain)))
