@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -45,11 +44,11 @@ class _Grouped:
 
     def __call__(self, block: Block) -> Floats:
         values, member, parts = self.base(block), self.grouping.indicators(block), self.base.parts
-        crossed: tuple[Any, ...]
-        crossed = self.anchors, parts.treatments, parts.plain if self.plain else parts.shifts
+        instruments = parts.plain if self.plain else parts.shifts
+        crossed = values[:, self.anchors], values[:, parts.treatments], values[:, instruments]
         pieces = []
         for span, columns in zip(parts, crossed, strict=False):
-            products = member[:, :, None] * values[:, None, columns]
+            products = member[:, :, None] * columns[:, None, :]
             pieces += [values[:, span], products.reshape(len(block), -1)]
         return np.hstack([*pieces, values[:, parts.deviations.start :]])
 
