@@ -99,7 +99,7 @@ def debias(
     residual = linear.residual(residual)
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
     added, remaining = covariate_bias(system, representers)
-    excess, stretch = excess_bias(system, model, whitened, residual, surprises, ratio)
+    excess, stretch = excess_bias(system, rows, model, whitened, residual, surprises, ratio)
     # A fitted first stage can double the first bias, and the last takes the noise as of one size.
     bias += np.outer(lost, lost) + remaining + np.outer(excess, excess) / 4
     return Debiasing(

@@ -7,9 +7,12 @@ squares or, with two samples, towards zero. It also makes the first stage look s
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.data.rows import Block, Rows
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
 
@@ -18,6 +21,7 @@ _LEAST_REAL_SHARE = 0.05  # of an average's first stage; its interval is vast we
 
 def excess_bias(
     system: System,
+    rows: Rows,
     model: RegularisedIV,
     whitened: Floats,
     residual: Floats,
@@ -33,8 +37,22 @@ def excess_bias(
     instruments, used = model.instruments[among], model.relevance @ model.root
     products = instruments.T @ gram[among, among] @ instruments * system.worth
     spare = np.trace(products) - np.sum(used * (products @ used))
+    if system.design_effect > 1:
+        # An instrument that is set by cluster has a large design effect, but its products with
+        # covariates that vary within clusters have none, and most spare instruments are those.
+        noise = surprises[:, 0] if ratio else residual
+        meat = rows.score_moments(partial(_scores, system, among, instruments, noise))[1]
+        meat *= system.worth**2 * system.count / (noise @ gram @ noise)
+        spare = min(spare * system.design_effect, np.trace(meat) - np.sum(used * (meat @ used)))
     variances = np.sum((model.root.T @ whitened) ** 2, axis=0)
-    chance = (ratio or 1.0) * system.design_effect * spare * variances / system.count
+    chance = (ratio or 1.0) * spare * variances / system.count
     share = chance * np.sum(surprises * (gram @ surprises), axis=0)
     stretch = 1 / np.maximum(1 - share, _LEAST_REAL_SHARE)
     return stretch * chance * (residual @ gram @ surprises), stretch
+
+
+def _scores(
+    system: System, among: slice, instruments: Floats, noise: Floats, block: Block
+) -> Floats:
+    columns = system.columns(block)
+    return np.asarray(columns[:, among] @ instruments * (columns @ noise)[:, None])

@@ -47,3 +47,18 @@ def test_repeated_rows_give_the_estimate_of_their_counts_as_weights(counts):
     weighted = fit("y ~ o + [x ~ z]", data, weights=counts)
     repeated = fit("y ~ o + [x ~ z]", data.loc[data.index.repeat(counts)].reset_index(drop=True))
     assert distance(weighted, repeated) <= 0.5
+
+
+def test_an_instrument_set_by_cluster_is_not_overcorrected_for_its_products_with_covariates():
+    for seed in range(3):
+        rng, site = np.random.default_rng(seed), np.arange(4000) % 40
+        z, shared = site % 2, rng.normal(size=40)[site]
+        o, (u, e) = rng.normal(size=(4000, 12)), rng.normal(size=(2, 4000))
+        x = 0.35 * z + u
+        y = x * (1 + 0.3 * o[:, 0]) + 0.4 * shared + 0.7 * u + 0.3 * e
+        data = {f"o{at}": column for at, column in enumerate(o.T)}
+        formula = f"y ~ {' + '.join(data)} + [x ~ z]"
+        results = fit(formula, data | {"z": z, "x": x, "y": y, "site": site}, cluster="site")
+        step = results.avg_comparisons({"x": 1}).iloc[0]
+        # f is linear and the first stage is the same everywhere, so the two estimands agree.
+        assert abs(step["estimate"] - results.params.iloc[0]) < 0.3 * results.bse.iloc[0]
