@@ -62,6 +62,9 @@ class PolynomialCurve:
     def offset_variance(self, block):
         return self.far_variance * np.maximum(np.abs(block.x[:, 0]) - 5, 0) ** 2
 
+    def without_scatter(self):
+        return self
+
 
 @dataclass(frozen=True)
 class PolynomialFit:
