@@ -10,7 +10,7 @@ MAX_UNDECLARED_LEVELS = 200
 # Factors with more levels than these are absorbed: held as codes, and additive in the model.
 MAX_DENSE_LINEAR_LEVELS = 50
 MAX_DENSE_COVARIATE_LEVELS = 200
-MAX_ABSORBED_LEVELS = 100_000
+MAX_ABSORBED_LEVELS = 200_000
 
 MAX_GROUPS = 500  # for by=
 MAX_LAGS = 5000
