@@ -2,8 +2,8 @@
 #'
 #' `coef()` is each treatment's debiased average effect: a slope, or the contrast of each level with
 #' the first. `summary()` names the estimand, and sets the effects beside OLS and linear 2SLS, with
-#' the instruments' strength and the tests. Effects and tests are computed when first asked for, so
-#' their warnings come then. Residuals are structural: y - f(x, o).
+#' the instruments' strength and the tests. Their warnings come with the fit.
+#' Residuals are structural: y - f(x, o).
 #'
 #' @param object,x,formula A fit by [npivo()], [kernel_2sls()] or [kernel_proximal()].
 #' @param parm The effects, by name or number; all by default.

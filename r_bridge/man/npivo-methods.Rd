@@ -67,8 +67,8 @@ As for \code{\link[=lm]{lm()}}. The summary has \code{coefficients}, \code{estim
 \description{
 \code{coef()} is each treatment's debiased average effect: a slope, or the contrast of each level with
 the first. \code{summary()} names the estimand, and sets the effects beside OLS and linear 2SLS, with
-the instruments' strength and the tests. Effects and tests are computed when first asked for, so
-their warnings come then. Residuals are structural: y - f(x, o).
+the instruments' strength and the tests. Their warnings come with the fit.
+Residuals are structural: y - f(x, o).
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}
