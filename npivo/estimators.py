@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from npivo.curve.stored import StoredCurve
 from npivo.data.dataset import Dataset
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
@@ -42,12 +41,11 @@ def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
             f"The average slope leans on the kernel's smoothness, because {why}. "
             'estimand="weighted" does not.',
         )
-    fit, curve, chosen = run(dataset.schema, rows, recipe.outcomes, **settings)
+    fit, chosen = run(dataset.schema, rows, recipe.outcomes, **settings)
     # With its choices among the settings, a refit repeats this fit whatever tuning has become.
     recipe = replace(recipe, settings=recipe.settings | chosen)
-    return Analysis(
-        dataset, rows, replace(fit, notes=fit.notes + notes), curve, recipe, identification
-    )
+    fit = replace(fit, notes=fit.notes + notes)
+    return Analysis(dataset, rows, fit, fit.curve, recipe, identification)
 
 
 def _default(
@@ -58,9 +56,8 @@ def _default(
     pilot: bool,
     rank: int | None = None,
     seed: int = 0,
-) -> tuple[Any, StoredCurve, dict[str, Any]]:
-    fit = fit_default(schema, rows, rank=rank, trust=pilot, seed=seed)
-    return fit, fit.curve, {}
+) -> tuple[Any, dict[str, Any]]:
+    return fit_default(schema, rows, rank=rank, trust=pilot, seed=seed), {}
 
 
 def _published(
@@ -74,7 +71,7 @@ def _published(
     rank: Rank,
     seed: int,
     **kernels: Kernel,
-) -> tuple[Any, StoredCurve, dict[str, Any]]:
+) -> tuple[Any, dict[str, Any]]:
     fit = fit_published(
         schema,
         rows,
@@ -86,4 +83,4 @@ def _published(
         rank=rank,
         seed=seed,
     )
-    return fit, fit.curve, fit.keywords(schema)
+    return fit, fit.keywords(schema)

@@ -25,6 +25,7 @@ from npivo.default.features import Features, Modes
 from npivo.default.overlap import FAR, Overlap
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
+from npivo.gp.level_slopes import LevelSlopes
 from npivo.gp.products import LARGEST_FACTOR
 from npivo.gp.splines import Waves
 from npivo.gp.surface import Surface
@@ -122,7 +123,10 @@ def fitted_node(fitted: Fitted, points: Node) -> Node:
     return added([*kernels, *(_surface(each, points) for each in fitted.surfaces)])
 
 
-def _surface(surface: Surface, points: Node) -> Node:
+def _surface(surface: Surface | LevelSlopes, points: Node) -> Node:
+    if isinstance(surface, LevelSlopes):
+        own = points[surface.levels] @ surface.coefficients
+        return own[0] + (own[1:] * points[surface.columns]) @ np.ones(len(surface.columns))
     inputs = (points[surface.columns] - surface.centers) * (1 / surface.scales)
     cosines, boxes = surface.cosines, surface.sparse.rules.boxes
     columns: list[Node] = [Cosine(inputs @ cosines.frequencies + cosines.phases)]

@@ -10,7 +10,6 @@ from npivo.arrays import Floats
 from npivo.data.rows import Block
 from npivo.default.centring import Centring, stage_one
 from npivo.default.design import Design
-from npivo.default.neighbours import NeighbourResiduals
 from npivo.default.probes import Probes
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
@@ -21,7 +20,6 @@ class Instruments:
     design: Design
     centring: Centring
     probes: Probes
-    residuals: NeighbourResiduals | None
     copies: float
 
     @property
@@ -34,7 +32,6 @@ class Instruments:
             count,
             len(probes.instrument_columns) + len(probes.squared_instruments),
             count * probes.moderators.shape[1],
-            int(self.residuals is not None),
         ]
         return Parts(*spans(widths))
 
@@ -50,7 +47,7 @@ class Instruments:
         leverages = embedding.leverages(regressors, centred)[:, wanted] * block.weights[:, None]
         shifts = centred @ embedding.coefficients[:, wanted] - self.copies * leverages * surprises
 
-        out = np.empty((len(block), parts.neighbours.stop + 1))
+        out = np.empty((len(block), parts.moderators.stop + 1))
         out[:, parts.exogenous], out[:, parts.plain] = stage.exogenous, stage.plain
         pairs = (factors, out[:, parts.endogenous]), (shifts, out[:, parts.instruments])
         features.fill_endogenous(stage.points, *pairs)
@@ -58,7 +55,5 @@ class Instruments:
         out[:, parts.z] = self.probes.instruments(block)
         moderated = shifts[:, : parts.width, None] * self.probes.covariates(block)[:, None]
         out[:, parts.moderators] = moderated.reshape(len(block), -1)
-        if self.residuals:
-            out[:, parts.neighbours.start] = self.residuals(block, out[:, parts.curve], self.copies)
         out[:, -1] = block.y
         return out

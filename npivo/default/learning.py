@@ -9,12 +9,14 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.blocks import block_slices, map_threads
 from npivo.data.rows import Block
 from npivo.default.layout import Layout, controls
 from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.fitted import Fitted
+from npivo.gp.level_slopes import learn_level_slopes
 from npivo.gp.likelihood import Problem
 from npivo.gp.screening import linear_residuals, screen
 from npivo.gp.surface import Regression, learn_surface
@@ -116,7 +118,30 @@ def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int
         found = found.times(coefficients[-1])
     blocks = spans([len(factor) for factor in factors], regression.flat)
     own = (factor @ coefficients[span] for factor, span in zip(factors, blocks, strict=True))
-    return Fitted(terms, tuple(own), found.surfaces, surface.freedom + surface.known_freedom)
+    found = Fitted(terms, tuple(own), found.surfaces, surface.missed)
+    return _with_level_slopes(space, regression, coefficients[: regression.flat], found)
+
+
+def _with_level_slopes(
+    space: Workspace, regression: Regression, flat: Floats, found: Fitted
+) -> Fitted:
+    """`flat` has the coefficients of the regression's controls."""
+    layout, points = space.layout, regression.points
+    if not layout.large_factors:
+        return found
+
+    def fitted(rows: slice) -> Floats:
+        return regression.known(rows)[:, : len(flat)] @ flat + found(points[rows])
+
+    residuals = regression.target - np.concatenate(map_threads(fitted, block_slices(len(points))))
+    for levels in layout.large_factors:
+        slopes = learn_level_slopes(
+            points, residuals, regression.weights, levels, layout.plain_covariates
+        )
+        if slopes:
+            residuals -= slopes(points)
+            found += Fitted(surfaces=(slopes,), missed=slopes.missed)
+    return found
 
 
 def _flat(block: Block, values: Floats, hidden: int) -> Floats:

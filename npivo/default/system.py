@@ -10,7 +10,7 @@ from npivo.default.centring import fit_centring
 from npivo.default.design import Design
 from npivo.default.instruments import Instruments
 from npivo.default.layout import dose_columns
-from npivo.default.neighbours import neighbour_residuals
+from npivo.default.leaks import with_leaks
 from npivo.default.probes import make_probes
 from npivo.default.stage_two import Posterior
 from npivo.default.workspace import Workspace
@@ -25,8 +25,7 @@ _NEVER_SHRUNK = pilot.LEANS, pilot.TREND_WAVES
 def build_system(schema: Schema, space: Workspace, design: Design, posterior: Posterior) -> System:
     rows, coefficients = space.summer.rows, posterior.coefficients[design.parts.curve]
     centring, probes = fit_centring(space, design), make_probes(schema, space.sample)
-    residuals = neighbour_residuals(space, design, coefficients)
-    instruments = Instruments(design, centring, probes, residuals, space.copies)
+    instruments = Instruments(design, centring, probes, space.copies)
     (gram, effects), parts = space.summer.products(instruments), instruments.parts
     used, residual = np.r_[parts.curve, -1], np.append(-coefficients, 1.0)
     noise = max(float(residual @ gram[np.ix_(used, used)] @ residual) / rows.count, posterior.noise)
@@ -54,7 +53,7 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
         sum(surface.freedom for surface in outcome.surfaces),
         space.design_effect,
-        (max(each.freedom for each in means), outcome.freedom),
+        (max(each.missed for each in means), outcome.missed),
     )
     system = with_unseen_slopes(system, [prior for prior in priors if prior.name == pilot.SLOPE])
     starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
@@ -66,4 +65,5 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
     curved = {
         at: prior.columns[0] for at, prior in enumerate(priors) if prior.name == pilot.TREATMENT
     }
-    return with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
+    system = with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
+    return with_leaks(system, space)

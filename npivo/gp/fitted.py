@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.gp.level_slopes import LevelSlopes
 from npivo.gp.surface import Surface
 from npivo.gp.terms import Term
 
@@ -17,8 +18,8 @@ class Fitted:
 
     terms: tuple[Term, ...] = ()
     coefficients: tuple[Floats, ...] = ()
-    surfaces: tuple[Surface, ...] = ()
-    freedom: float = 0.0  # that learning it used, where that is known
+    surfaces: tuple[Surface | LevelSlopes, ...] = ()
+    missed: float = 0.0  # what learning it left, in degrees of freedom, where that is known
 
     def __bool__(self) -> bool:
         return bool(self.terms or self.surfaces)
@@ -28,7 +29,7 @@ class Fitted:
             self.terms + other.terms,
             self.coefficients + other.coefficients,
             self.surfaces + other.surfaces,
-            self.freedom + other.freedom,
+            self.missed + other.missed,
         )
 
     def times(self, factor: float) -> Fitted:

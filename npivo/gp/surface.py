@@ -53,7 +53,7 @@ class Surface:
     sparse: Sparse
     coefficients: Floats  # of the cosines, then of the sparse columns
     freedom: float = 0.0
-    known_freedom: float = 0.0  # of the shrunk columns that it was fitted beside
+    missed: float = 0.0  # by it and the columns that it was fitted beside, in degrees of freedom
 
     def inputs(self, points: Floats) -> Floats:
         return (points[:, self.columns] - self.centers) / self.scales
@@ -80,13 +80,15 @@ class Regression:
 def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Surface]:
     """The coefficients of the known columns, and what the points' `columns` add to them."""
     target, weights, held_out = regression.target, regression.weights, regression.held_out
-    surface = _standardised(regression, columns)
+    order, centers, scales = ordered_by_contents(regression.points[:, columns], target, weights)
+    nothing = Cosines.none(len(order)), Sparse(), np.empty(0)
+    surface = Surface(columns[order], centers, scales, *nothing)
     inputs = surface.inputs(regression.points)
     plane = np.column_stack([np.ones(len(target)), inputs])
     no_waves = surface.cosines, np.empty(0)
     fit = _Joint(regression, inputs, *no_waves, surface.sparse)
     if not len(surface.columns):
-        return fit.solve(with_waves=False), replace(surface, known_freedom=fit.known_freedom())
+        return fit.solve(with_waves=False), replace(surface, missed=fit.known_freedom())
 
     def waves(curved: Floats) -> tuple[Cosines, Floats]:
         if inputs.shape[1] < 2 or weights[held_out].sum() < _FEWEST_HELD_OUT:
@@ -123,20 +125,19 @@ def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Su
     surface = replace(
         surface, cosines=cosines, sparse=fit.sparse, coefficients=own, freedom=freedom
     )
-    return coefficients[: fit.waved.start], replace(surface, known_freedom=fit.known_freedom())
+    return coefficients[: fit.waved.start], replace(surface, missed=freedom + fit.known_freedom())
 
 
-def _standardised(regression: Regression, columns: Integers) -> Surface:
-    """An empty surface, whose inputs are ordered and signed by their contents alone."""
-    values, weights = regression.points[:, columns], regression.weights
-    centers = np.average(values, axis=0, weights=weights) if len(columns) else np.empty(0)
+def ordered_by_contents(
+    values: Floats, target: Floats, weights: Floats
+) -> tuple[Integers, Floats, Floats]:
+    """The columns that vary, with their centers and scales: ordered and signed by their contents."""
+    centers = weights @ values / weights.sum()
     scales = np.sqrt(weights @ (values - centers) ** 2 / weights.sum())
-    marks = (weights * regression.target**2) @ (values - centers) / (scales + 1e-300)
+    marks = (weights * target**2) @ (values - centers) / (scales + 1e-300)
     order = np.argsort(-np.abs(marks), kind="stable")
     order = order[scales[order] > 1e-9]
-    scales = np.copysign(scales, marks)[order]
-    nothing = Cosines.none(len(order)), Sparse(), np.empty(0)
-    return Surface(columns[order], centers[order], scales, *nothing)
+    return order, centers[order], np.copysign(scales, marks)[order]
 
 
 class _Joint:

@@ -59,7 +59,8 @@ def confront(system: System, coefficients: Floats, trust: float) -> CurveErrors:
     # The functions of the covariates follow the others, and keep whatever precision they had.
     distance[system.parts.exogenous] = 0
     distance = system.covariates_model().residual(distance)[f]
-    bias = np.column_stack([np.sqrt(system.noise) * posterior, trust * distance])
+    leaked = gains @ system.leaked(model.instruments)
+    bias = np.column_stack([np.sqrt(system.noise) * posterior, trust * distance, leaked])
     coefficients = coefficients - (1 - trust) * distance
     return CurveErrors(
         system, coefficients, model.instruments, gains, bias, model.freedom + system.learnt_freedom

@@ -98,13 +98,12 @@ def debias(
     surprises = model.unexplained(slopes @ (slopes.T @ likeliest))
     residual = linear.residual(residual)
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
-    added, remaining = covariate_bias(system, representers)
     excess, stretch = excess_bias(system, rows, model, whitened, residual, surprises, ratio)
     # A fitted first stage can double the first bias, and the last takes the noise as of one size.
-    bias += np.outer(lost, lost) + remaining + np.outer(excess, excess) / 4
+    bias += np.outer(lost, lost) + np.outer(excess, excess) / 4 + covariate_bias(system, representers)
     return Debiasing(
         system,
-        shift + lost - added - excess,
+        shift + lost - excess,
         representers * stretch,
         residual,
         surprises,

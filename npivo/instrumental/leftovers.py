@@ -15,8 +15,6 @@ from npivo.instrumental.system import System
 
 _SAMPLE_ROWS = 10_000
 _MISSED = 1.5
-_UNSEEN = 2.0  # neighbours miss finer shapes, so this many times what they see counts as error
-_CLEAR = 1.5  # standard errors
 
 
 def own_row_bias(
@@ -51,28 +49,17 @@ def _leveraged(
     return ((block.weights**2 * leverage * (columns @ residual)) @ columns @ representers,)
 
 
-def covariate_bias(system: System, representers: Floats) -> tuple[Floats, Floats]:
-    """What covariates still add, where both q and the residual have a mean given them; and the
-    covariance of what may remain once that is taken off.
+def covariate_bias(system: System, representers: Floats) -> Floats:
+    """The covariance of what covariates add, where both q and the residual have a mean given them.
 
-    A row's q and its neighbours' residuals share nothing else (Liu, Mukherjee and Robins 2020).
-    Their mean product is taken as far as it stands clear of its noise. Where neighbours are too far
-    apart to see anything, each learner is taken to have missed about as much as it has fitted of
-    the noise, which its degrees of freedom measure.
+    Beside the leaks that a forest can see, each learner is taken to have missed about as much as it
+    has fitted of the noise, which its degrees of freedom measure.
     """
-    place, gram, rows = (
-        system.parts.neighbours,
-        system.gram / system.count,
-        system.count * system.worth,
-    )
+    rows = system.count * system.worth
     # Only the instruments' part of q should have no such mean.
     own = system.covariates_model().residual(representers)
     exposed = representers if system.schema.proximal else own
-    products = exposed.T @ gram @ exposed
-    remaining = _MISSED * math.prod(system.curved_freedoms) / rows * system.noise * products / rows
-    if place.start == place.stop:
-        return np.zeros(len(products)), remaining
-    seen = gram[place.start] @ own
-    noise = 2 * np.sum(own * (gram @ own), axis=0) * gram[place.start, place.start] / rows
-    added = seen * (1 - _CLEAR**2 * noise / (seen**2 + 1e-300)).clip(0)
-    return added, remaining + _UNSEEN**2 * np.outer(added, added)
+    products = exposed.T @ system.gram @ exposed / system.count
+    leaked = system.leaked(representers) / system.count
+    unseen = _MISSED * math.prod(system.missed) / rows * system.noise * products / rows
+    return np.asarray(unseen + leaked @ leaked.T)

@@ -33,7 +33,6 @@ class Parts(NamedTuple):
     plain: slice  # for each treatment, its linear first stage from other rows
     z: slice  # these and the next are for the diagnostics
     moderators: slice
-    neighbours: slice = slice(0, 0)  # if wanted, the mean residual of rows with like covariates
 
     @property
     def curve(self) -> slice:
@@ -77,8 +76,9 @@ class System:
     absorbed_freedom: int
     learnt_freedom: float  # spent on learning the exogenous columns from the outcome
     design_effect: float = 1.0  # of the instruments' moments, beyond what `worth` allows for
-    # Those used in learning the instruments' mean given the covariates, and the outcome's.
-    curved_freedoms: tuple[float, float] = (0.0, 0.0)
+    # Of the instruments' mean given the covariates, and the outcome's, in degrees of freedom.
+    missed: tuple[float, float] = (0.0, 0.0)
+    leaks: Floats | float = 0.0  # how far each of `plain` may still seem to act on y by itself
 
     @property
     def effective_rows(self) -> float:
@@ -129,6 +129,15 @@ class System:
         """Flexible functions of the covariates alone."""
         priors = [p for p in self.undersmoothed() if p.columns[0] < self.parts.exogenous.stop]
         return self.model(priors, exogenous=True)
+
+    def centred_pulls(self) -> Floats:
+        return self.covariates_model().residual(self.select(self.parts.plain))
+
+    def leaked(self, variables: Floats) -> Floats:
+        """A factor of the covariance of what `leaks` add to the variables' products with y."""
+        if not np.any(self.leaks):
+            return np.zeros((variables.shape[1], 0))
+        return np.asarray(variables.T @ (self.gram @ self.centred_pulls()) * self.leaks)
 
     def small_sample_factor(self, rows: Rows, freedom: float) -> float:
         return rows.dependence.small_sample_factor(self.count, freedom + self.absorbed_freedom)

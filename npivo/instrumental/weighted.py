@@ -52,15 +52,14 @@ def weighted_response(
     relevance = instruments.T @ gram @ treatments
     representers = instruments @ np.linalg.pinv(relevance, rcond=1e-12).T
     estimates = representers.T @ gram @ outcome[:, 0]
-    added, remaining = covariate_bias(system, representers)
     first_stage = np.linalg.lstsq(instruments.T @ gram @ instruments, relevance, rcond=1e-12)[0]
     return Debiasing(
         system,
-        estimates - added,
+        estimates,
         representers,
         outcome[:, 0] - treatments @ estimates,
         treatments - instruments @ first_stage,
-        remaining,
+        covariate_bias(system, representers),
         covariates.freedom + system.absorbed_freedom + system.learnt_freedom + len(estimates),
         plain,
     )

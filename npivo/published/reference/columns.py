@@ -9,7 +9,6 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.curve.nodes import Evaluation
 from npivo.data.rows import Block
-from npivo.default.neighbours import NeighbourResiduals
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
 from npivo.published.reference.embedding import Embedding, has_treatments
@@ -21,15 +20,13 @@ class ReferenceColumns:
     prediction of f, and rows with treatments have that prediction less f."""
 
     embedding: Embedding
-    copies: float
-    residuals: NeighbourResiduals | None = None
 
     @property
     def parts(self) -> Parts:
         features = self.embedding.predictors.features
         products, count = features.pairs.shape[1], features.inputs.treatments.width
         widths = [features.exogenous.width, products, products, count, count, 0, 0]
-        return Parts(*spans([*widths, int(self.residuals is not None)]))
+        return Parts(*spans(widths))
 
     def __call__(self, block: Block) -> Floats:
         at, features = Evaluation(block), self.embedding.predictors.features
@@ -41,6 +38,5 @@ class ReferenceColumns:
         moderators = at.value(features.inputs.moderators)
         curve = np.hstack([at.value(features.exogenous), features.endogenous(factors, moderators)])
         instruments = features.endogenous(shifts, moderators)
-        nearby = [self.residuals(block, curve, self.copies)] if self.residuals else []
-        rest = deviations[:, : pulls.shape[1]], pulls, *nearby, np.nan_to_num(block.y)
+        rest = deviations[:, : pulls.shape[1]], pulls, np.nan_to_num(block.y)
         return np.column_stack([curve, instruments, *rest])

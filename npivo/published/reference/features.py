@@ -16,7 +16,6 @@ from npivo.default.pilot import CONTROLS, COVARIATES, INTERACTION, LINEAR, SLOPE
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
-from npivo.gp.terms import Term
 from npivo.kernels import Gaussian
 from npivo.published.reference.inputs import Inputs
 from npivo.published.reference.modes import curved_modes, values_of
@@ -35,9 +34,8 @@ class Features:
     exogenous: Node
     pairs: Integers  # (2, endogenous columns): the factor and the moderator
     blocks: tuple[tuple[str, Integers], ...]  # of all the columns, each with one amplitude
-    terms: tuple[Term, ...]  # the kernels that were learnt along the covariates
     learnt_freedom: float
-    curved_freedoms: tuple[float, float]  # this and the one above are `System`'s
+    missed: tuple[float, float]  # this and the one above are `System`'s
 
     @property
     def columns(self) -> Node:
@@ -85,9 +83,8 @@ def build_features(
         Stack(tuple(exogenous)),
         np.hstack([pairs for _, pairs in products]),
         tuple((name, np.r_[span]) for name, span in blocks if span.stop > span.start),
-        (*outcome.terms, *(term for pull in pulls for term in pull.terms)),
         sum(surface.freedom for surface in outcome.surfaces),
-        (max(pull.freedom for pull in pulls), outcome.freedom),
+        (max(pull.missed for pull in pulls), outcome.missed),
     )
 
 

@@ -18,7 +18,6 @@ from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.screening import linear_coefficients
-from npivo.gp.terms import Term
 from npivo.published.reference.inputs import Inputs
 from npivo.published.reference.modes import principal_lines, values_of
 
@@ -27,9 +26,7 @@ from npivo.published.reference.modes import principal_lines, values_of
 class Pull:
     """How far the instruments, taken as they are, move one treatment column."""
 
-    terms: tuple[Term, ...]  # the kernels in `learnt`
-    freedom: float  # that learning its own mean used
-    centred: Node  # `value` less its mean given the covariates
+    missed: float  # of its own mean given the covariates, in degrees of freedom
     learnt: Node  # the curved parts of its mean given the covariates, and of the treatment's
     lean: Node  # its whole mean given the covariates, standardised, as is the next
     resting: Node  # the treatment's mean given the covariates, less what comes through the lean
@@ -56,19 +53,18 @@ def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
             space.summer.rows, partial(values_of, columns), space.worth
         )
 
-    def mean(target: Node, curved: Node, given: Node) -> tuple[Node, Node]:
-        """The covariates' part in the target, standardised, and what all the parts leave."""
+    def mean(target: Node, curved: Node, given: Node) -> Node:
+        """The covariates' part in the target, standardised."""
         own = Stack((inputs.covariates, curved))
         flat = Stack((own, Constant(1.0), inputs.linear, given))
         fitted = linear_coefficients(
             values_of(flat, sample), values_of(target, sample), space.weights
         )
-        return principal_lines(own @ fitted[: own.width], sample, 1), target - flat @ fitted
+        return principal_lines(own @ fitted[: own.width], sample, 1)
 
-    (lean, centred), (resting, _) = mean(value, lean, x[:0]), mean(x, learnt, value)
-    terms = of_pull.terms + of_treatment.terms
+    lean, resting = mean(value, lean, x[:0]), mean(x, learnt, value)
     return Pull(
-        terms, of_pull.freedom, centred, learnt, lean, resting, value, columns, jackknife, scale
+        of_pull.missed, learnt, lean, resting, value, columns, jackknife, scale
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from npivo.arrays import Floats
 from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
-from npivo.default.neighbours import residuals_nearby
+from npivo.default.leaks import with_leaks
 from npivo.default.workspace import Workspace, prepare
 from npivo.instrumental.curve_errors import confront
 from npivo.instrumental.stored import stored_curve
@@ -20,7 +19,6 @@ from npivo.published.reference.columns import ReferenceColumns
 from npivo.published.reference.embedding import fit_embedding
 from npivo.published.reference.features import build_features
 from npivo.published.reference.inputs import Inputs
-from npivo.published.reference.modes import column_of, values_of
 from npivo.published.reference.one_sample import OneSample
 from npivo.published.reference.predictors import build_predictors
 from npivo.published.reference.priors import doubted, plain_regression
@@ -45,7 +43,7 @@ def fit_reference(
     features = build_features(first, second, inputs, pulls)
     begin_stage("instruments", 0.7, 1.0)
     predictors = build_predictors(first, features, pulls, settings, units)
-    source = ReferenceColumns(fit_embedding(first, predictors), first.copies)
+    source = ReferenceColumns(fit_embedding(first, predictors))
     system, start = _system(schema, source, first, second)
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)
@@ -63,12 +61,6 @@ def _system(
     priors, start, plain = plain_regression(
         features, parts, gram * second.worth, second.effective_rows
     )
-    if first is second:
-        centred = [partial(column_of, pull.centred) for pull in pulls]
-        columns = partial(values_of, features.columns)
-        if residuals := residuals_nearby(first, features.terms, centred, columns, start):
-            source = replace(source, residuals=residuals)
-            gram, effects = first.summer.products(source)
     plain_pairs = np.array([pull.jackknife.pairs for pull in pulls])
     system = System(
         schema,
@@ -85,10 +77,11 @@ def _system(
         _absorbed_freedom(second),
         features.learnt_freedom,
         second.design_effect,
-        features.curved_freedoms,
+        features.missed,
     )
     residual = system.residual(start)
     noise = max(float(residual @ gram @ residual) / system.count, plain.noise)
+    system = with_leaks(system, second)
     if first is not second:
         system = Paired.of(system, _treated(system, first, features.flat))
         missed, treated = system.missed(residual), system.treated
