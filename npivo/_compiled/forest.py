@@ -20,8 +20,8 @@ def tree_means(
 ) -> Floats:
     """The mean of the `grown` rows in the leaf of each row in `read`, and 0 at all other rows.
 
-    `sums` holds each row's weight times its target. A node tries one cut in each input, at the value
-    of a row that `draws` picks, and takes the best that leaves `least` rows on each side (Geurts,
+    `sums` holds each row's weight times its target. A node tries one cut in each input, at a row
+    that `draws` picks, and takes the best that leaves `least` rows on each side (Geurts,
     Ernst and Wehenkel 2006). The two lists of rows are reordered.
     """
     width, used = inputs.shape[1], 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy.linalg import solve_triangular
 
 from npivo.arrays import Floats
 from npivo.blocks import block_slices, single_threaded_blas, stream_threads
+from npivo.data.derived import check_derived, fault
 from npivo.data.design import Design
 from npivo.data.memory import add_sums
 from npivo.data.options import listed
@@ -24,7 +25,6 @@ from npivo.errors import NpivoError
 UNEXPLAINED = 1e-11
 GRAM_ROWS = 8192
 PROBE_ROWS = 2000
-MIN_POINTS_ON_A_CURVE = 12
 
 
 @dataclass(frozen=True)
@@ -132,14 +132,14 @@ class _Audit:
                 self.left_out[control] = reason
             else:
                 self.span.add(self.columns[control.name])
-        controls = [each for each in controls if each not in self.left_out]
         endogenous = [each for each in schema.x if not self.absent[self.columns[each.name]].any()]
         for treatment in proximal:
             self._require_new(treatment, self.span)
         span = self.span.copy()
         needed = sum(self._require_new(variable, span) for variable in endogenous)
         available = self._check_instruments(endogenous)
-        self._check_curves([*proximal, *endogenous], controls)
+        titles = {each.name: self._title(each) for each in schema.variables}
+        check_derived(self._kept(), self.sums.probe, titles)
 
         notes = outliers + self._notes()
         if available < needed:
@@ -211,23 +211,10 @@ class _Audit:
                 return f"is constant within each level of the {self._title(factor)}"
         return None
 
-    def _check_curves(self, treatments: Sequence[Variable], controls: Sequence[Variable]) -> None:
-        """Refuse nonlinear copies, such as a column that holds the treatment's square."""
-        instruments = [each for each in self.schema.z if each not in self.left_out]
-        probe = _columns(self.sums.probe)
-        # A curve in a linear control is new to the model, as in a regression kink design.
-        for source in (*treatments, *(each for each in controls if each.role == "o")):
-            if source.distinct < MIN_POINTS_ON_A_CURVE or source.kind != "continuous":
-                continue
-            # A step in a variable may be a strong instrument, or a cause of it.
-            others = (*instruments, *controls) if source in treatments else instruments
-            targets = [each for each in others if each.distinct >= MIN_POINTS_ON_A_CURVE]
-            targets += [each for each in treatments if each != source]
-            targets = [each for each in targets if each.width == 1]
-            values = probe[:, [self.columns[each.name][0] for each in targets]]
-            for place in _curves(probe[:, self.columns[source.name][0]], values):
-                verb = "is built from" if source in treatments else "is determined by"
-                raise self._fault(targets[place], f"{verb} the {self._title(source)}")
+    def _kept(self) -> Schema:
+        roles = {role: getattr(self.schema, role) for role in ("z", "o", "linear")}
+        kept = {k: tuple(v for v in each if v not in self.left_out) for k, each in roles.items()}
+        return replace(self.schema, **kept)  # type: ignore[arg-type]
 
     def _notes(self) -> list[str]:
         """A basis or an interaction may overlap other terms without the user's having erred."""
@@ -242,32 +229,7 @@ class _Audit:
         return f"{self.nouns[variable.term]} {variable.name!r}"
 
     def _fault(self, variable: Variable, reason: str) -> NpivoError:
-        if variable.role == "z":
-            result = "so it brings no outside variation. Remove it, or pass another"
-        elif variable.role == "x" or variable in self.schema.treatments:
-            result = "so their effects cannot be told apart. Remove one of them"
-        else:
-            result = "so it cannot be held fixed while that changes. Remove it: f takes any shape"
-        return NpivoError(f"The {self._title(variable)} {reason}, {result}.")
-
-
-def _curves(source: Floats, targets: Floats) -> list[int]:
-    """The target columns that are functions of the source, with too few turns to be chance."""
-    order = np.argsort(source)
-    tied = np.diff(source[order]) == 0
-    found = []
-    for place, target in enumerate(targets.T):
-        steps = np.diff(target[order])
-        if (np.abs(steps[tied]) > 1e-9).any():
-            continue
-        signs = np.sign(steps[np.abs(steps) > 1e-9])
-        turns = np.count_nonzero(signs[1:] != signs[:-1])
-        if not len(signs) or turns > 1 + len(signs) // 50:
-            continue
-        _, counts = np.unique(target[order][np.append(True, ~tied)], return_counts=True)
-        if counts.sum() - counts.max() >= MIN_POINTS_ON_A_CURVE - 1:
-            found.append(place)
-    return found
+        return fault(self.schema, variable, self._title(variable), reason)
 
 
 def _plural(noun: str) -> str:

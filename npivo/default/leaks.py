@@ -43,9 +43,9 @@ def _leak(space: Workspace, inputs: Floats, pull: Floats, residuals: Floats) -> 
     predicted = held_out_forest(inputs, pull, weights, units)
     products = np.bincount(units, weights * predicted * residuals)
     # Two rows meet twice, once in each other's prediction.
-    seen, noise = products.sum(), 2 * products @ products
+    seen, noise = float(products.sum()), float(2 * products @ products)
     if space.summer.rows.dependence.cov_type == "HAC":
         noise *= space.design_effect / space.large_worth
-    size = weights @ pull**2 + 1e-300
-    share = _LEAST_SEEN + max(weights @ (predicted * pull) / size, 0.0)
+    size = float(weights @ pull**2) + 1e-300
+    share = _LEAST_SEEN + max(float(weights @ (predicted * pull)) / size, 0.0)
     return float(seen * max(1 - _CLEAR**2 * noise / (seen**2 + 1e-300), 0.0) / (share * size))

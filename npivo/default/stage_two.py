@@ -21,6 +21,7 @@ from npivo.gp.terms import Term
 
 # Much of the embedding is fixed by the location-scale model, and carries no noise of its own.
 _EMBEDDING_NOISE = 0.5
+_MOST_VARIANCE = 4.0  # that one block of f is expected to have, over the outcome's
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ def solve_stage_two(
     priors = retuned(errors + priors, gram, rows)
     noise = solve_ridge(whiten(gram, priors), rows).noise
     curve, columns = design.parts.curve, len(gram) - 1
+    first = len(errors) + len(unpaired)
+    priors[first::2] = [_plausible(prior, gram, noise) for prior in priors[first::2]]
     curve_priors = tuple(
         prior for prior in priors if len(prior.columns) > 0 and prior.columns[0] < curve.stop
     )
 
     # Each pair in turn is first in line, and its averaged prior goes to the back.
-    first = len(errors) + len(unpaired)
     for at in range(len(pairs)):
         pair = priors.pop(first), priors.pop(first)
         if len(pair[0].columns):
@@ -56,6 +58,12 @@ def solve_stage_two(
     factor = assemble(priors, columns)
     ridge = solve_ridge(whiten(gram, priors), rows)
     return Posterior(factor @ ridge.coefficients, ridge.noise, curve_priors)
+
+
+def _plausible(prior: Prior, gram: Floats, noise: float) -> Prior:
+    """With many rows, vast shapes in f and its mirror could cancel, to mend a control function."""
+    own = np.sum(prior.factor * (gram[np.ix_(prior.columns, prior.columns)] @ prior.factor))
+    return prior.scaled(min(1.0, _MOST_VARIANCE * gram[-1, -1] / (noise * own + 1e-300)))
 
 
 def essential_variables(

@@ -29,7 +29,7 @@ from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
 from npivo.instrumental.curve_errors import confront
 
-_TRUST = 0.7  # the weight of stage II in the curve; the instruments' own curve has the rest
+_TRUST = 0.7  # the most weight that stage II has in the curve; the instruments' own has the rest
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
     "the data call for. Compare it with a fit at another rank."

@@ -131,7 +131,7 @@ def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Su
 def ordered_by_contents(
     values: Floats, target: Floats, weights: Floats
 ) -> tuple[Integers, Floats, Floats]:
-    """The columns that vary, with their centers and scales: ordered and signed by their contents."""
+    """The columns that vary, their centers and their scales; contents set the order and signs."""
     centers = weights @ values / weights.sum()
     scales = np.sqrt(weights @ (values - centers) ** 2 / weights.sum())
     marks = (weights * target**2) @ (values - centers) / (scales + 1e-300)

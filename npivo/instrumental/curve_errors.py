@@ -6,7 +6,7 @@ other curve has that error too, and its distance from theirs.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
 from npivo.data.rows import Block, Rows
 from npivo.instrumental.system import System
+
+_CREDIBLE = 16.0  # the squared distance, over the instruments' own squared error, that halves trust
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class CurveErrors:
 
 
 def confront(system: System, coefficients: Floats, trust: float) -> CurveErrors:
-    """The curve that keeps the share `trust` of its distance from the instruments' own."""
+    """The curve that keeps at most the share `trust` of its distance from the instruments' own."""
     model, f = system.model(system.priors), system.parts.curve
     posterior = model.regressors[f] @ model.root @ model.root.T
     gains = posterior @ model.relevance.T * system.worth
@@ -59,9 +61,26 @@ def confront(system: System, coefficients: Floats, trust: float) -> CurveErrors:
     # The functions of the covariates follow the others, and keep whatever precision they had.
     distance[system.parts.exogenous] = 0
     distance = system.covariates_model().residual(distance)[f]
-    leaked = gains @ system.leaked(model.instruments)
-    bias = np.column_stack([np.sqrt(system.noise) * posterior, trust * distance, leaked])
-    coefficients = coefficients - (1 - trust) * distance
-    return CurveErrors(
-        system, coefficients, model.instruments, gains, bias, model.freedom + system.learnt_freedom
+    bias = np.column_stack(
+        [np.sqrt(system.noise) * posterior, gains @ system.leaked(model.instruments)]
     )
+    freedom = model.freedom + system.learnt_freedom
+    own = CurveErrors(system, coefficients - distance, model.instruments, gains, bias, freedom)
+    if not trust:
+        return own
+    # A curve that lies far beyond the instruments' own error has a wrong control function.
+    doubt = _relative_size(own, distance) / _CREDIBLE
+    return replace(
+        own,
+        coefficients=own.coefficients + trust / (1 + doubt**2) * distance,
+        bias=np.column_stack([bias, trust * distance]),
+    )
+
+
+def _relative_size(errors: CurveErrors, change: Floats) -> float:
+    """The mean square of a change in f, over that of f's error, beside functions of o alone."""
+    system, columns = errors.system, errors.system.parts.endogenous
+    within = system.covariates_model().residual(system.select(columns))
+    products = within.T @ system.gram @ within
+    error = np.sum(products * errors.approximate[columns, columns])
+    return float(change[columns] @ products @ change[columns] / (error + 1e-300))

@@ -100,7 +100,9 @@ def debias(
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
     excess, stretch = excess_bias(system, rows, model, whitened, residual, surprises, ratio)
     # A fitted first stage can double the first bias, and the last takes the noise as of one size.
-    bias += np.outer(lost, lost) + np.outer(excess, excess) / 4 + covariate_bias(system, representers)
+    bias += (
+        np.outer(lost, lost) + np.outer(excess, excess) / 4 + covariate_bias(system, representers)
+    )
     return Debiasing(
         system,
         shift + lost - excess,

@@ -61,5 +61,5 @@ def covariate_bias(system: System, representers: Floats) -> Floats:
     exposed = representers if system.schema.proximal else own
     products = exposed.T @ system.gram @ exposed / system.count
     leaked = system.leaked(representers) / system.count
-    unseen = _MISSED * math.prod(system.missed) / rows * system.noise * products / rows
+    unseen = _MISSED * math.prod(system.unlearnt) / rows * system.noise * products / rows
     return np.asarray(unseen + leaked @ leaked.T)

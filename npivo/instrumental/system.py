@@ -77,7 +77,7 @@ class System:
     learnt_freedom: float  # spent on learning the exogenous columns from the outcome
     design_effect: float = 1.0  # of the instruments' moments, beyond what `worth` allows for
     # Of the instruments' mean given the covariates, and the outcome's, in degrees of freedom.
-    missed: tuple[float, float] = (0.0, 0.0)
+    unlearnt: tuple[float, float] = (0.0, 0.0)
     leaks: Floats | float = 0.0  # how far each of `plain` may still seem to act on y by itself
 
     @property

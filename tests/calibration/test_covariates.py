@@ -20,9 +20,18 @@ def test_products_of_twenty_covariates_that_drive_the_instrument_leave_no_bias()
 
 
 def test_a_pattern_that_no_learner_finds_widens_the_interval():
-    """Without the neighbours' measure, the estimate is over ten standard errors off."""
+    """Without the forest's measure, the estimate is over ten standard errors off."""
     rng = np.random.default_rng(0)
     o, (u, v, e) = rng.uniform(-1, 1, (20_000, 4)), rng.normal(size=(3, 20_000))
     h = np.sign(np.sin(o[:, :3] * [7, 6, 5]).prod(axis=1)) / 2
     data = pd.DataFrame(o).add_prefix("o").assign(z=v + h, x=v + h + u, y=v + 2 * h + 1.5 * u + e)
     assert covers(fit("y ~ o0 + o1 + o2 + o3 + [x ~ z]", data), 1)
+
+
+def test_slopes_that_differ_by_level_leave_no_bias():
+    """Left out of the covariates' means, they put the estimate near 1.2."""
+    rng = np.random.default_rng(0)
+    site, (age, u, v, e) = rng.integers(100, size=6000), rng.normal(size=(4, 6000))
+    h = 0.5 * rng.normal(size=100)[site] * age
+    data = {"site": site, "age": age, "z": v + h, "x": v + h + u, "y": v + 2 * h + 1.5 * u + e / 2}
+    assert covers(fit("y ~ age + C(site) + [x ~ z]", data), 1, widest=0.12)

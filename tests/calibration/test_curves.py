@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.testing import assert_frame_equal
 
 from npivo.curve.idioms import inputs, squared_norm
+from npivo.instrumental.curve_errors import confront
 from tests.calibration.fits import fit
 
 
@@ -44,3 +45,12 @@ def test_what_the_landmarks_miss_widens_a_point_and_not_an_average_over_the_cova
     assert coarse.get_prediction(point).se_mean[0] > 3 * plain.get_prediction(point).se_mean[0]
     assert_frame_equal(coarse.avg_comparisons(step), plain.avg_comparisons(step))
     assert_frame_equal(*(each.dose_response().summary_frame() for each in (coarse, plain)))
+
+
+def test_a_curve_far_beyond_the_instruments_error_gets_no_trust():
+    rng = np.random.default_rng(0)
+    z, u, e = rng.normal(size=(3, 2000))
+    tuned = fit("y ~ [x ~ z]", {"z": z, "x": z + u, "y": z + 2 * u + e})._analysis.fit
+    own, wild = (confront(tuned.system, tuned.curve.coefficients, 0.0).coefficients for _ in "ab")
+    wild[tuned.system.parts.treatments.stop] += 100
+    assert np.abs(confront(tuned.system, wild, 0.7).coefficients - own).max() < 0.01

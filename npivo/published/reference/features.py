@@ -35,7 +35,7 @@ class Features:
     pairs: Integers  # (2, endogenous columns): the factor and the moderator
     blocks: tuple[tuple[str, Integers], ...]  # of all the columns, each with one amplitude
     learnt_freedom: float
-    missed: tuple[float, float]  # this and the one above are `System`'s
+    unlearnt: tuple[float, float]  # this and the one above are `System`'s
 
     @property
     def columns(self) -> Node:

@@ -63,9 +63,7 @@ def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
         return principal_lines(own @ fitted[: own.width], sample, 1)
 
     lean, resting = mean(value, lean, x[:0]), mean(x, learnt, value)
-    return Pull(
-        of_pull.missed, learnt, lean, resting, value, columns, jackknife, scale
-    )
+    return Pull(of_pull.missed, learnt, lean, resting, value, columns, jackknife, scale)
 
 
 def _regress(

@@ -77,7 +77,7 @@ def _system(
         _absorbed_freedom(second),
         features.learnt_freedom,
         second.design_effect,
-        features.missed,
+        features.unlearnt,
     )
     residual = system.residual(start)
     noise = max(float(residual @ gram @ residual) / system.count, plain.noise)
