@@ -16,6 +16,7 @@ from npivo.diagnostics.identification import (
 )
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis, Recipe
+from npivo.inference.few_clusters import by_instruments
 from npivo.kernels import Kernel
 from npivo.published.fit import fit_published
 from npivo.published.settings import Rank
@@ -41,9 +42,15 @@ def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
             f"The average slope leans on the kernel's smoothness, because {why}. "
             'estimand="weighted" does not.',
         )
-    fit, chosen = run(dataset.schema, rows, recipe.outcomes, **settings)
+    # A saved fit's dependence has what its instruments showed, which must not steer a refit.
+    even = rows.under(replace(rows.dependence, lopsided=None))
+    fit, chosen = run(dataset.schema, even, recipe.outcomes, **settings)
     # With its choices among the settings, a refit repeats this fit whatever tuning has become.
     recipe = replace(recipe, settings=recipe.settings | chosen)
+    if rows.dependence.clusters and not dataset.schema.proximal:
+        dependence, few = by_instruments(fit, rows)
+        dataset, rows = replace(dataset, dependence=dependence), rows.under(dependence)
+        notes += few
     fit = replace(fit, notes=fit.notes + notes)
     return Analysis(dataset, rows, fit, fit.curve, recipe, identification)
 

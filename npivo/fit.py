@@ -59,6 +59,9 @@ class Correction(Protocol):
     def scores(self, block: Block) -> Floats:
         """(rows, 2k): the Riesz representer times the residual, then times that change in it."""
 
+    def influence(self, block: Block) -> Floats:
+        """(rows, k): the representer, times the noise's standard deviation."""
+
     @property
     def covariance(self) -> Floats:
         """(2k, 2k): what the rows' scores miss, such as bias or another sample's noise."""

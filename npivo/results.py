@@ -19,6 +19,7 @@ from npivo.errors import NpivoError
 from npivo.estimators import PUBLISHED, estimate
 from npivo.inference import doses, effects, pointwise
 from npivo.inference.analysis import Analysis
+from npivo.inference.benchmarks import benchmarks_table
 from npivo.inference.newdata import predict_values, predict_with_errors
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_one
@@ -101,8 +102,14 @@ class Results:
 
     @property
     def df_inference(self) -> float:
-        """The t distribution's degrees of freedom: infinite, or at most the clusters less one."""
-        return self._analysis.df
+        """The t distribution's degrees of freedom: infinite, or at most the clusters less one.
+
+        Each average has its own, by how its weight is spread over the clusters. This is the least
+        among `params`.
+        """
+        analysis = self._analysis
+        own = analysis.effects.df if analysis.rows.dependence.clusters else None
+        return analysis.df if own is None else float(own.min())
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -179,6 +186,16 @@ class Results:
         """The covariance matrix of `params`."""
         covariance = effects.in_user_units(self._analysis.terms, self._analysis.effects).covariance
         return pd.DataFrame(covariance, self._term_names, self._term_names)
+
+    @property
+    def benchmarks(self) -> pd.DataFrame:
+        """Linear regressions on the same rows, weights and clusters, controlling for covariates.
+
+        The table has the columns of `avg_slopes`, and is indexed by `model` and `term`. The models
+        are "2SLS", "OLS", "reduced form" and "first stage". The last two have a row for each
+        instrument; with several treatments, the first stage's terms read "treatment ~ instrument".
+        """
+        return benchmarks_table(self._analysis)
 
     @checks_keywords
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:

@@ -109,6 +109,10 @@ class PolynomialCorrection:
     freedom: float
     shift: float = 0.0
 
+    def influence(self, block):
+        """As if every row counted alike, so that clustered errors are the conventional ones."""
+        return np.outer(block.weights**-0.5, np.full(len(self.gradients), 1e-6))
+
     def scores(self, block):
         own = self.fit.influence(block) @ self.gradients.T + self.shift
         return np.hstack([own, 0 * own])

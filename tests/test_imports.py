@@ -11,8 +11,9 @@ import npivo
 LAYERS = [
     {"errors", "arrays", "blocks"},
     {"_compiled"},
-    {"data", "kernels"},
-    {"gp", "rows", "fit", "curve"},
+    {"gp", "kernels"},
+    {"data", "rows"},
+    {"fit", "curve"},
     {"instrumental"},
     {"default", "published"},
     {"inference", "diagnostics"},

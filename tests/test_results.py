@@ -69,7 +69,7 @@ def test_results_cannot_be_changed_even_through_what_they_return():
 
 def test_clusters_use_t_quantiles():
     results = fit_polynomial(FORMULA, draw(), cov_type="cluster", cov_kwds={"groups": "id"})
-    assert results.df_inference == 39
+    assert results.df_inference == pytest.approx(39)
     assert_allclose(
         results.conf_int()["upper"], results.params + stats.t.ppf(0.975, 39) * results.bse
     )

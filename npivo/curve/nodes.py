@@ -140,6 +140,7 @@ class LevelTable(Node):
 
     starts: Integers  # each factor's first row of the table
     table: Floats
+    power: int = 1  # of the loadings; 2 for a table of variances
 
     @property
     def width(self) -> int:
@@ -147,8 +148,9 @@ class LevelTable(Node):
 
     def value(self, at: Evaluation) -> Floats:
         total = np.zeros((len(at.block), self.width))
-        for codes in (at.block.absorbed + self.starts).T:
-            total += self.table[codes]
+        places = at.block.absorbed + self.starts
+        for codes, loadings in zip(places.T, at.block.level_loadings.T**self.power, strict=True):
+            total += self.table[codes] * loadings[:, None]
         return total
 
     def slope(self, at: Evaluation) -> None:

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from npivo.arrays import Integers
+from npivo.arrays import Integers, Mask
+from npivo.data.dask_rows import DaskRows
 from npivo.data.design import Design, Inputs
 from npivo.data.encoder import Encoder, encode_block
 from npivo.data.index import PlainIndex
 from npivo.data.limits import MAX_CELLS_IN_MEMORY, MAX_COLUMNS, MIN_ROWS
-from npivo.data.partitions import Partitions
+from npivo.data.memory import INDEPENDENT, MemoryRows
+from npivo.data.options import listed
+from npivo.data.partitions import Lazy, Local, Partitions
 from npivo.data.reading import Reading, Survey, learn_transforms, read, sample_designs, survey
 from npivo.data.redundancy import Sums, redundant_variables, sums_of
-from npivo.data.rows import Block
-from npivo.data.schema import Schema
+from npivo.data.rows import Block, Dependence, Rows
+from npivo.data.schema import Schema, Variable
+from npivo.data.singletons import Factors, emptied_levels
 from npivo.data.table import Table
 from npivo.data.variables import choose_variables, lay_out
 from npivo.errors import NpivoError
@@ -53,50 +58,121 @@ class Encoded:
 class Sample:
     partitions: Partitions[Encoded]
     counts: tuple[int, ...]  # of the rows used, by partition
-    dropped: int
+    dropped: int  # for missing values
+    singletons: int
+
+
+def rows_of(
+    partitions: Partitions[Encoded],
+    counts: tuple[int, ...],
+    dependence: Dependence = INDEPENDENT,
+    progress: bool | None = False,
+) -> Rows:
+    if isinstance(partitions, Lazy):
+        return DaskRows(partitions.apply(attrgetter("block")), counts, dependence, progress)
+    assert isinstance(partitions, Local)
+    return MemoryRows(partitions.item.block, dependence, progress)
+
+
+@dataclass(frozen=True)
+class _Read:
+    """A sample before it is encoded."""
+
+    readings: Partitions[Reading]
+    counts: tuple[int, ...]
+    survey: Survey
+    singletons: int = 0
+
+    @classmethod
+    def of(cls, readings: Partitions[Reading], singletons: int = 0) -> _Read:
+        parts = readings.gather(survey)
+        return cls(readings, tuple(p.count for p in parts), reduce(Survey.merge, parts), singletons)
+
+    def encoded(self, schema: Schema) -> Sample:
+        mean_weight = self.survey.weight / self.survey.count
+        partitions = self.readings.apply(partial(_encode, schema, mean_weight))
+        return Sample(partitions, self.counts, self.survey.dropped, self.singletons)
+
+    def without_singletons(self, schema: Schema) -> _Read:
+        factors = Factors.of(schema)
+        if not factors.levels:
+            return self
+        coded = replace(schema, x=(), z=(), o=(), linear=())
+        tallies = self.encoded(coded).partitions.gather(lambda each: factors.tally(each.block))
+        tally = np.sum(tallies, axis=0)
+        lost = (emptied := emptied_levels(tally)) & (tally[:, 0] > 0)
+        if not lost.any():
+            return self
+        left = _Read.of(self.readings.apply(partial(_outside, coded, factors, emptied)))
+        if left.survey.count < MIN_ROWS:
+            names = listed(schema.absorbed[at].name for at in factors.columns)
+            raise NpivoError(
+                f"There are too few rows: all but {left.survey.count} of {self.survey.count:,} are "
+                f"alone in a level of {names}, so its fixed effects explain them in full."
+            )
+        return replace(left, singletons=self.survey.count - left.survey.count)
 
 
 def build(inputs: Inputs) -> tuple[Encoder, list[Sample], tuple[str, ...]]:
     """Return the encoder, the encoded samples, and the notes on what the user should know."""
     design = learn_transforms(inputs)
     designs = sample_designs(design, len(inputs.samples))
-    readings = [
-        sample.apply(partial(read, own, inputs.scope))
+    reads = [
+        _Read.of(sample.apply(partial(read, own, inputs.scope)))
         for sample, own in zip(inputs.samples, designs, strict=True)
     ]
-    by_partition = [reading.gather(survey) for reading in readings]
-    surveys = [reduce(Survey.merge, each) for each in by_partition]
-    places = [""] if len(surveys) == 1 else [" of stage1_data", " of data"]
+    places = [""] if len(reads) == 1 else [" of stage1_data", " of data"]
     notes = list(design.notes)
-    for each, place in zip(surveys, places, strict=True):
-        notes += _row_notes(design, each, place)
-    variables, variable_notes = choose_variables(design, reduce(Survey.merge, map(_unit, surveys)))
+    for each, place in zip(reads, places, strict=True):
+        notes += _row_notes(design, each.survey, place)
+    variables, variable_notes = _variables(design, reads)
+    reads = [each.without_singletons(lay_out(design, variables)) for each in reads]
+    if any(each.singletons for each in reads):
+        before = {each.name: each.levels for each in variables}
+        variables, variable_notes = _variables(design, reads)
+        variables = [_with_lone_levels(each, before[each.name]) for each in variables]
+        notes += [_singletons_note(*pair) for pair in zip(reads, places, strict=True)]
     notes += variable_notes
 
-    def encode(schema: Schema) -> list[Partitions[Encoded]]:
-        return [
-            reading.apply(partial(_encode, schema, each.weight / each.count))
-            for reading, each in zip(readings, surveys, strict=True)
-        ]
-
     schema = lay_out(design, variables)
-    _check_size(schema, max(part.count for each in by_partition for part in each))
-    encoded = encode(schema)
+    _check_size(schema, max(count for each in reads for count in each.counts))
+    samples = [each.encoded(schema) for each in reads]
     left_out: set[str] = set()
-    for partitions, each in zip(encoded, surveys, strict=True):
-        sums = reduce(Sums.merge, partitions.gather(partial(_sums, schema, each.count)))
-        names, audit_notes = redundant_variables(design, schema, sums)
+    for sample in samples:
+        names, audit_notes = _audit(design, schema, sample)
         left_out |= names
         notes += audit_notes
     if left_out:
-        del encoded, partitions  # so that only one copy of the rows is held at a time
+        del samples, sample  # so that only one copy of the rows is held at a time
         schema = lay_out(design, (each for each in variables if each.name not in left_out))
-        encoded = encode(schema)
-    samples = [
-        Sample(partitions, tuple(part.count for part in parts), whole.dropped)
-        for partitions, parts, whole in zip(encoded, by_partition, surveys, strict=True)
-    ]
-    return Encoder(design, schema, inputs.scope), samples, tuple(dict.fromkeys(notes))
+        samples = [each.encoded(schema) for each in reads]
+    return Encoder(design, schema, inputs.scope), samples, tuple(dict.fromkeys(filter(None, notes)))
+
+
+def _variables(design: Design, reads: list[_Read]) -> tuple[list[Variable], list[str]]:
+    return choose_variables(design, reduce(Survey.merge, (_unit(each.survey) for each in reads)))
+
+
+def _with_lone_levels(variable: Variable, before: tuple[Any, ...]) -> Variable:
+    kept = set(variable.levels)
+    return replace(variable, lone=tuple(level for level in before if level not in kept))
+
+
+def _audit(design: Design, schema: Schema, sample: Sample) -> tuple[set[str], list[str]]:
+    parts = sample.partitions.gather(partial(_sums, schema, sum(sample.counts)))
+    rows = rows_of(sample.partitions, sample.counts)
+    return redundant_variables(design, schema, reduce(Sums.merge, parts), rows)
+
+
+def _outside(schema: Schema, factors: Factors, emptied: Mask, reading: Reading) -> Reading:
+    return reading.only(~emptied[factors.places(_encode(schema, 1.0, reading).block)].any(axis=1))
+
+
+def _singletons_note(read: _Read, place: str) -> str:
+    return bool(read.singletons) * (
+        f"Dropped {read.singletons:,} of {read.singletons + read.survey.count:,} rows{place} as "
+        "singletons: each is alone in a level of a fixed effect, which explains it in full."
+    )
 
 
 def _unit(survey: Survey) -> Survey:

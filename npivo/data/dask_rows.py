@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pandas as pd
 from npivo.arrays import Floats, Integers
 from npivo.blocks import block_slices, single_threaded_blas
 from npivo.data.memory import FIRST_ROWS, MemoryRows, add_sums
-from npivo.data.moments import ScoreMoments, Stretch, sums_by_cluster
+from npivo.data.moments import ScoreMoments, Stretch, in_several_ways, sums_by_cluster
 from npivo.data.partitions import Lazy, task
 from npivo.data.progress import progress_of_pass, shows_progress
 from npivo.data.rows import Block, Dependence, concatenate
@@ -37,10 +37,15 @@ class DaskRows:
     def count(self) -> int:
         return sum(self.counts)
 
+    def under(self, dependence: Dependence) -> Self:
+        return replace(self, dependence=dependence)
+
     def sum(self, summand: Callable[[Block], tuple[Floats, ...]]) -> tuple[Floats, ...]:
         return self._fold(self._tasks(lambda block: MemoryRows(block).sum(summand)), add_sums)
 
     def score_moments(self, scores: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
+        if self.dependence.ways:
+            return in_several_ways(self, scores)
         with single_threaded_blas():
             moments = ScoreMoments.starting_at(self._first_rows, scores, self.dependence)
             stretch = partial(_stretch, moments)
@@ -70,7 +75,7 @@ class DaskRows:
 
     @cached_property
     def _cluster_sizes(self) -> Integers:
-        return self._fold(self._tasks(partial(_count_by_cluster, self.dependence.clusters)), np.add)
+        return self._fold(self._tasks(partial(_count_by_cluster, self.dependence)), np.add)
 
     def _tasks(self, function: Callable[[Block], Any]) -> list[Any]:
         tasks = self.blocks.apply(function).tasks()
@@ -81,7 +86,7 @@ class DaskRows:
         import dask.dataframe as dd
 
         partitions = int(np.count_nonzero(self.counts))
-        pack = partial(_pack, self._cluster_sizes, partitions)
+        pack = partial(_pack, self.dependence, self._cluster_sizes, partitions)
         meta = pack(self._first_rows).iloc[:0]
         frame = dd.from_delayed(self._tasks(pack), meta=meta, verify_meta=False)
         divisions = [*range(partitions), partitions - 1]
@@ -157,25 +162,24 @@ def _cluster_sums(moments: ScoreMoments, block: Block) -> tuple[Floats]:
     with single_threaded_blas():
         for rows in block_slices(len(block)):
             part = block.take(rows)
-            assert part.cluster is not None
-            order = np.argsort(part.cluster, kind="stable")
-            clusters, totals = sums_by_cluster(moments.weighted(part)[order], part.cluster[order])
+            codes = moments.dependence.codes(part)
+            order = np.argsort(codes, kind="stable")
+            clusters, totals = sums_by_cluster(moments.weighted(part)[order], codes[order])
             sums[clusters] += totals
     return (sums,)
 
 
-def _count_by_cluster(clusters: int, block: Block) -> Integers:
-    assert block.cluster is not None
-    return np.bincount(block.cluster, minlength=clusters)
+def _count_by_cluster(dependence: Dependence, block: Block) -> Integers:
+    return np.bincount(dependence.codes(block), minlength=dependence.clusters)
 
 
-def _pack(sizes: Integers, partitions: int, block: Block) -> pd.DataFrame:
+def _pack(dependence: Dependence, sizes: Integers, partitions: int, block: Block) -> pd.DataFrame:
     """The block as a frame, with the partition in which each row's cluster lies when sorted.
 
     A cluster too large for one partition is spread over neighbours, as evenly as its rows allow.
     """
-    assert block.cluster is not None
-    ends, size = np.cumsum(sizes)[block.cluster], sizes[block.cluster]
+    codes = dependence.codes(block)
+    ends, size = np.cumsum(sizes)[codes], sizes[codes]
     place = ends - 1 - (np.arange(len(block)) * _GOLDEN_SECTION % 1 * size).astype(np.int64)
     parts = [part for part in vars(block).values() if part is not None]
     frame = pd.DataFrame(np.column_stack(parts)).rename(columns=str)

@@ -6,20 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.build import Encoded, build
-from npivo.data.dask_rows import DaskRows, lazy_series
+from npivo.data.build import Encoded, build, rows_of
+from npivo.data.clusters import FEW_PARTS_COST, clustered, each_way, renumbered, why_few_parts
+from npivo.data.dask_rows import lazy_series
 from npivo.data.design import Inputs, attach
 from npivo.data.encoder import Encoder
 from npivo.data.expressions import Scope
 from npivo.data.index import PlainIndex
-from npivo.data.labelling import Key, with_clusters, with_groups
-from npivo.data.limits import MIN_ROWS
+from npivo.data.labelling import Key, with_groups
+from npivo.data.leniency import Leniencies
 from npivo.data.memory import INDEPENDENT, MemoryRows
 from npivo.data.options import check_covariance, listed
 from npivo.data.partitions import Lazy, Local, Partitions
@@ -28,9 +29,6 @@ from npivo.data.schema import Schema
 from npivo.data.table import Table, is_frame, named_columns
 from npivo.errors import NpivoError
 
-FEW_CLUSTERS = 30
-LONG_LAGS_SHARE = 0.1
-_FEW_PARTS_COST = "With so few independent parts, standard errors tend to be too small."
 SAVED_SAMPLE_ROWS = 10_000
 _SAMPLE_SAVED = "all the rows, and a fit on a Dask frame is saved with only a sample of them"
 _NONE_SAVED = "the rows, and the fit was saved with rows=False"
@@ -50,6 +48,7 @@ class Dataset:
     notes: tuple[str, ...]  # to raise when fitting, and to repeat in the summary
     dependence: Dependence = INDEPENDENT
     sampled: bool = False  # it was saved with only a sample of its rows, from Dask, or with none
+    singletons: int = 0  # rows dropped for being alone in a level of a fixed effect
 
     @property
     def schema(self) -> Schema:
@@ -86,9 +85,7 @@ class Dataset:
                 f"{self.count:,} rows, so it is less precise than the whole Dask frame's."
             )
         if block.cluster is not None:
-            codes = np.unique(block.cluster, return_inverse=True)[1]
-            shares = np.bincount(codes, block.weights) / block.weights.sum()
-            block, dependence = replace(block, cluster=codes), _clustering("groups", shares)
+            block, dependence = renumbered(block)
         elif dependence.maxlags:
             dependence = INDEPENDENT
             caveats.append(
@@ -104,11 +101,7 @@ class Dataset:
 
     def rows(self, progress: bool | None = None) -> Rows:
         """The rows, under the dependence that `for_covariance` gave this dataset."""
-        if isinstance(self.partitions, Lazy):
-            blocks = self.partitions.apply(attrgetter("block"))
-            return DaskRows(blocks, self.counts, self.dependence, progress)
-        assert isinstance(self.partitions, Local)
-        rows = MemoryRows(self.partitions.item.block, self.dependence, progress)
+        rows = rows_of(self.partitions, self.counts, self.dependence, progress)
         return SampledRows(self.count, self.dependence, rows) if self.sampled else rows
 
     def series(self, function: Callable[[Block], Floats], name: str) -> Any:
@@ -192,7 +185,10 @@ class SampledRows:
 
     count: int
     dependence: Dependence
-    kept: MemoryRows
+    kept: Rows
+
+    def under(self, dependence: Dependence) -> Self:
+        return replace(self, dependence=dependence)
 
     def sum(self, summand: Callable[[Block], tuple[Floats, ...]]) -> NoReturn:
         _refuse(_SAMPLE_SAVED)
@@ -204,13 +200,17 @@ class SampledRows:
         if not self.kept.count:
             _refuse(_NONE_SAVED)
         # Drawing the kept sample again would thin it, and would reweigh its rare levels twice.
+        assert isinstance(self.kept, MemoryRows)
         return self.kept.block if size >= SAVED_SAMPLE_ROWS else self.kept.sample(size, seed)
 
 
 def datasets_of(inputs: Inputs) -> tuple[Dataset, ...]:
     """A dataset for each sample, all under one schema."""
     encoder, samples, notes = build(inputs)
-    return tuple(Dataset(encoder, s.partitions, s.counts, s.dropped, notes) for s in samples)
+    return tuple(
+        Dataset(encoder, s.partitions, s.counts, s.dropped, notes, singletons=s.singletons)
+        for s in samples
+    )
 
 
 def for_covariance(
@@ -222,55 +222,44 @@ def for_covariance(
         dependence = Dependence(cov_type, maxlags=setting or 0)
         if dependence.maxlags >= (count := min(each.count for each in datasets)):
             raise NpivoError(f"maxlags is {setting:,}, but there are only {count:,} rows.")
-        return tuple(_under(dependence, each) for each in datasets)
+        return _with_leniencies([_under(dependence, each) for each in datasets])
 
-    if isinstance(setting, list | tuple) and len(setting) == 1:
-        (setting,) = setting
-    if isinstance(setting, list | tuple) and len(setting) < MIN_ROWS:
-        raise NpivoError("groups must be one column; errors are clustered in one way only.")
-    tables = tuple(each._with_table() for each in datasets)
-    samples, name = attach(tables, setting, CLUSTERS, "groups", Encoded.with_column)
-    labelled = [with_clusters(sample, name) for sample in samples]
+    samples, names = tuple(each._with_table() for each in datasets), []
+    for place, given in enumerate(ways := each_way(setting), 1):
+        unnamed = CLUSTERS + f" {place}" * (len(ways) > 1)
+        samples, name = attach(samples, given, unnamed, "groups", Encoded.with_column)
+        names.append(name)
+    names = list(dict.fromkeys(names))
+    labelled = [clustered(sample, names) for sample in samples]
     encoder = datasets[0].encoder
     if None in labelled:
         if not isinstance(encoder.scope, Scope):
             raise NpivoError("groups has missing values, and a saved fit cannot drop rows.")
         originals = tuple(sample.apply(attrgetter("table")) for sample in samples)
-        inputs = Inputs(replace(encoder.design, clusters=name), originals, encoder.scope)
-        return for_covariance(datasets_of(inputs), cov_type, {"groups": name})
+        inputs = Inputs(replace(encoder.design, clusters=tuple(names)), originals, encoder.scope)
+        return for_covariance(datasets_of(inputs), cov_type, {"groups": names})
 
+    pairs = zip(datasets, filter(None, labelled), strict=True)
+    return _with_leniencies([_under(how, replace(d, partitions=rows)) for d, (how, rows) in pairs])
+
+
+def _with_leniencies(datasets: Sequence[Dataset]) -> tuple[Dataset, ...]:
+    first = datasets[0]
+    if not any(each.coded for each in first.schema.z):
+        return tuple(datasets)
+    found = Leniencies.of(first.schema, first.partitions, first.rows())
+    encoder = replace(first.encoder, schema=found.schema)
     return tuple(
-        _under(_clustering(name.lstrip("\0"), shares), replace(dataset, partitions=partitions))
-        for dataset, (shares, partitions) in zip(datasets, filter(None, labelled), strict=True)
+        replace(d, encoder=encoder, partitions=d.partitions.apply(found)) for d in datasets
     )
-
-
-def _clustering(name: str, shares: Floats) -> Dependence:
-    squares, cubes = float(np.sum(shares**2)), float(np.sum(shares**3))
-    if squares > 1 - 1e-6:
-        raise NpivoError(f"{name!r} puts all rows in one cluster; clustered errors need many.")
-    lopsided = 1 / squares < min(len(shares) / 2, FEW_CLUSTERS)
-    return Dependence("cluster", len(shares), lopsided=(squares, cubes) if lopsided else None)
 
 
 def _under(dependence: Dependence, dataset: Dataset) -> Dataset:
     """The dataset with this dependence, and with a note if it leaves few independent parts."""
-    notes = tuple(note for note in dataset.notes if not note.endswith(_FEW_PARTS_COST))
-    if cause := _why_few_parts(dependence, dataset.count):
-        notes += (f"{cause}. {_FEW_PARTS_COST}",)
+    notes = tuple(note for note in dataset.notes if not note.endswith(FEW_PARTS_COST))
+    if cause := why_few_parts(dependence, dataset.count):
+        notes += (f"{cause}. {FEW_PARTS_COST}",)
     return replace(dataset, dependence=dependence, notes=notes)
-
-
-def _why_few_parts(dependence: Dependence, count: int) -> str | None:
-    clusters, lags = dependence.clusters, dependence.maxlags
-    if dependence.lopsided:
-        worth = 1 / dependence.lopsided[0]
-        return f"The {clusters:,} clusters are so uneven that they are worth {worth:.1f} even ones"
-    if 0 < clusters < FEW_CLUSTERS:
-        return f"There are only {clusters} clusters"
-    if lags > count * LONG_LAGS_SHARE:
-        return f"maxlags={lags:,} spans {lags / count:.0%} of the rows"
-    return None
 
 
 def _series(function: Callable[[Block], Floats], name: str, encoded: Encoded) -> pd.Series:

@@ -62,7 +62,7 @@ class Design:
     weights: str | None = None  # a column's name
     missing: Literal["drop", "raise"] = "drop"
     formula: str | None = None
-    clusters: str | None = None  # a column whose missing values drop rows too
+    clusters: tuple[str, ...] | None = None  # columns whose missing values drop rows too
     notes: tuple[str, ...] = ()
 
 

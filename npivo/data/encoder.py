@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices, map_threads
-from npivo.data.caller import caller_variables
+from npivo.data.caller import caller_variables, warn
 from npivo.data.columns import Column, as_column, as_dates
 from npivo.data.design import Design, Term
 from npivo.data.expressions import Scope
 from npivo.data.options import listed
 from npivo.data.rows import Block
-from npivo.data.schema import Role, Schema, Variable
+from npivo.data.schema import Role, Schema, Variable, loading_name
 from npivo.data.table import Table, as_table, is_frame, library_of, named_columns
 from npivo.errors import NpivoError
 
@@ -60,11 +60,15 @@ class Encoder:
         for term in self.design.terms:
             if term.name in used:
                 evaluated |= self._evaluate(term, table)
-        columns = {each.name: evaluated[each.name] for each in variables}
+        slopes = [loading_name(each.name) for each in variables if each.sloped]
+        columns = {name: evaluated[name] for name in (*(each.name for each in variables), *slopes)}
         complete = np.ones(len(table.index), dtype=bool)
         for column in columns.values():
             complete &= ~column.missing
-        columns = {v.name: _checked(v, columns[v.name].take(complete)) for v in variables}
+        for variable in variables:
+            complete &= ~_among_singletons(variable, columns[variable.name])
+        columns = {name: column.take(complete) for name, column in columns.items()}
+        columns |= {each.name: _checked(each, columns[each.name]) for each in variables}
         block = encode_block(replace(self.schema, z=()), columns, np.ones(complete.sum()))
         return NewRows(block, table.index, complete)
 
@@ -162,7 +166,24 @@ def encode_block(
             _fill(variable, values[part if used is None else used[part]], zeros)
 
     map_threads(fill, block_slices(count, ENCODING_ROWS))
+    if sloped := [each for each in schema.absorbed if each.sloped]:
+        arrays["loadings"] = np.ones((count, len(schema.absorbed)))
+        for each in sloped:
+            along = columns[loading_name(each.name)].values[slice(None) if rows is None else rows]
+            arrays["loadings"][:, each.start] = (along - each.center) / each.scale
     return Block(**{**arrays, "y": arrays["y"][:, 0]}, weights=weights)
+
+
+def _among_singletons(variable: Variable, column: Column) -> Mask:
+    if not variable.lone:
+        return np.zeros(len(column.values), bool)
+    lone = column.codes_in(variable.levels + variable.lone, variable.name) >= len(variable.levels)
+    if lone.any():
+        warn(
+            f"{lone.sum():,} rows get NaN: their levels of {variable.name!r} were dropped from the "
+            "fit as singletons."
+        )
+    return lone
 
 
 def _numbers(variable: Variable, column: Column) -> NDArray[Any]:

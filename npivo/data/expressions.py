@@ -59,6 +59,7 @@ class Expression:
     foreign: tuple[str, ...] = ()  # names that only a Scope can supply
     states: tuple[str, ...] = ()  # of its stateful calls, innermost first, as literals
     rowwise: bool = True  # a row's value depends on that row alone
+    absorbs: bool = False  # a slope for each level stays a factor and its numbers
 
     @property
     def needs_consent(self) -> bool:
@@ -83,18 +84,23 @@ class Expression:
         if not self.code:
             return {self.name: as_column(table.column(self.sources[0]), self.name)}
         result = self._run(table, scope)
+        if isinstance(result, transforms.Slopes) and self.absorbs:
+            named = result.absorbed(self.name)
+        else:
+            named = self._named(result, new)
+        absent = np.zeros(len(table), bool)
+        for source in () if self.sees_missing else self.sources:
+            absent |= table.column(source).isna().to_numpy()
+        return {name: _masked(name, part, absent) for name, part in named.items()}
+
+    def _named(self, result: Any, new: bool) -> dict[str, Any]:
         if isinstance(result, transforms.Slopes):
             result = result.columns(self.name, check_levels=new)
         elif np.ndim(result) == 2:
             result = dict(enumerate((part for _, part in pd.DataFrame(result).items()), 1))
         if not isinstance(result, dict):
-            named = {self.name: result}
-        else:
-            named = {f"{self.name}[{key}]": part for key, part in result.items()}
-        absent = np.zeros(len(table), bool)
-        for source in () if self.sees_missing else self.sources:
-            absent |= table.column(source).isna().to_numpy()
-        return {name: _masked(name, part, absent) for name, part in named.items()}
+            return {self.name: result}
+        return {f"{self.name}[{key}]": part for key, part in result.items()}
 
     def summarise_next(self, table: Table, scope: Scope, rows: Mask, share: float) -> Any:
         """What this table tells the first stateful call that has no state yet."""

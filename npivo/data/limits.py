@@ -7,10 +7,11 @@ MAX_COLUMNS = 2000  # after each level of a factor that is not absorbed has beco
 
 # Text with more levels is taken for an identifier, unless C() or a category dtype declares it.
 MAX_UNDECLARED_LEVELS = 200
-# Factors with more levels than these are absorbed: held as codes, and additive in the model.
-MAX_DENSE_LINEAR_LEVELS = 50
-MAX_DENSE_COVARIATE_LEVELS = 200
+# A factor with more levels is held as codes. As a covariate it is then additive in the model, and
+# as an instrument it acts through the mean treatment of each level's other rows.
+MAX_DENSE_LEVELS = 200
 MAX_ABSORBED_LEVELS = 200_000
 
 MAX_GROUPS = 500  # for by=
+MAX_WAYS = 4  # of clustering
 MAX_LAGS = 5000

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import closing
-from functools import cached_property, reduce
-from typing import Any, TypeVar
+from copy import copy
+from functools import reduce
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import block_runs, single_threaded_blas, stream_threads
-from npivo.data.moments import ScoreMoments, Stretch
+from npivo.data.moments import ScoreMoments, Stretch, in_several_ways
 from npivo.data.progress import progress_of_pass
 from npivo.data.rows import Block, Dependence
 from npivo.data.sampling import Keys, Samples
@@ -26,6 +27,13 @@ def add_sums(left: tuple[Floats, ...], right: tuple[Floats, ...]) -> tuple[Float
     return tuple(a + b for a, b in zip(left, right, strict=True))
 
 
+def _sorting(codes: Integers) -> Integers | None:
+    if (codes[1:] >= codes[:-1]).all():
+        return None
+    # Sorting distinct numbers is stable, and several times faster than a stable argsort.
+    return np.sort(codes * len(codes) + np.arange(len(codes))) % len(codes)
+
+
 class MemoryRows:
     """The `Rows` of one block."""
 
@@ -36,6 +44,12 @@ class MemoryRows:
         self.dependence = dependence
         self.progress = progress
         self._samples = Samples()
+        self._orders: dict[int | None, Integers | None] = {}
+
+    def under(self, dependence: Dependence) -> Self:
+        twin = copy(self)
+        twin.dependence = dependence
+        return twin
 
     @property
     def count(self) -> int:
@@ -45,6 +59,8 @@ class MemoryRows:
         return self._fold(summand, add_sums)
 
     def score_moments(self, scores: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
+        if self.dependence.ways:
+            return in_several_ways(self, scores)
         with single_threaded_blas():
             moments = ScoreMoments.starting_at(self.block.take(FIRST_ROWS), scores, self.dependence)
             return moments.finish(self.stretch(moments))
@@ -53,7 +69,10 @@ class MemoryRows:
         return self._samples.of(self, size, seed)
 
     def stretch(self, moments: ScoreMoments) -> Stretch:
-        order = self._cluster_order if moments.dependence.cov_type == "cluster" else None
+        dependence = moments.dependence
+        if dependence.clusters and dependence.way not in self._orders:
+            self._orders[dependence.way] = _sorting(dependence.codes(self.block))
+        order = self._orders[dependence.way] if dependence.clusters else None
         return self._fold(moments.of_block, moments.join, order)
 
     def evaluate(self, function: Callable[[Block], Floats]) -> Floats:
@@ -69,14 +88,6 @@ class MemoryRows:
     ) -> Callable[[Callable[[Block, Keys], Any]], list[Any]]:
         known = keys(self.block)
         return lambda function: [function(self.block, known)]
-
-    @cached_property
-    def _cluster_order(self) -> Integers | None:
-        cluster = self.block.cluster
-        if cluster is None or (cluster[1:] >= cluster[:-1]).all():
-            return None
-        # Sorting distinct numbers is stable, and several times faster than a stable argsort.
-        return np.sort(cluster * self.count + np.arange(self.count)) % self.count
 
     def _fold(
         self,

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Dependence
+from npivo.data.rows import Block, Dependence, Rows
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ class ScoreMoments:
         u = self.weighted(block)
         total = u.sum(axis=0)
         if self.dependence.cov_type == "cluster":
-            assert block.cluster is not None
-            clusters, sums = sums_by_cluster(u, block.cluster)
+            clusters, sums = sums_by_cluster(u, self.dependence.codes(block))
             ends = clusters[0], clusters[-1]
             return Stretch(total, sums.T @ sums, sums[:1].copy(), sums[-1:].copy(), *ends)
         lags = self.dependence.maxlags
@@ -87,6 +86,26 @@ class ScoreMoments:
         centred = half_centred[:, :-1] - np.outer(half_centred[:, -1], mean)
         covariance = (centred + centred.T) / 2 * self.dependence.centring_factor
         return whole.total[:-1] + weight * self.shift, covariance
+
+
+def in_several_ways(rows: Rows, scores: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
+    """Each way counts, less the pairs that two share (Cameron, Gelbach and Miller 2011).
+
+    That difference can be far too small, or negative, which the guard prevents (MacKinnon, Nielsen
+    and Webb 2024).
+    """
+    dependence, signed, largest = rows.dependence, [], []
+    for way, count in enumerate(dependence.ways):
+        one = Dependence("cluster", count, way=way)
+        total, covariance = rows.under(one).score_moments(scores)
+        covariance *= dependence.centring_factor / one.centring_factor
+        crossed = (way + 1).bit_count()
+        signed.append(covariance if crossed % 2 else -covariance)
+        largest += [np.diagonal(covariance)] * (crossed == 1)
+    covariance = np.sum(signed, axis=0)
+    if dependence.guarded:
+        np.fill_diagonal(covariance, np.max([np.diagonal(covariance), *largest], axis=0))
+    return total, covariance
 
 
 def sums_by_cluster(u: Floats, sorted_clusters: Integers) -> tuple[Integers, Floats]:

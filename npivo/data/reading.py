@@ -38,6 +38,13 @@ class Reading:
     def count(self) -> int:
         return len(self.table if self.used is None else self.used)
 
+    def only(self, kept: Mask) -> Reading:
+        """`kept` marks some of the rows used."""
+        used = np.flatnonzero(kept) if self.used is None else self.used[kept]
+        return replace(
+            self, used=used, weights=None if self.weights is None else self.weights[kept]
+        )
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -83,7 +90,7 @@ def learn_transforms(inputs: Inputs) -> Design:
         holders = [
             pair for pair in zip(inputs.samples, designs, strict=True) if term in pair[1].terms
         ]
-        expression = replace(term.expression, states=())
+        expression = replace(term.expression, states=(), absorbs=term.part.role == "linear")
         for transform in expression.stateful_calls:
             summaries = []
             for sample, design in holders:
@@ -168,8 +175,8 @@ def _summarise(
 def _weights_and_gaps(design: Design, table: Table) -> tuple[Floats | None, dict[str, Mask]]:
     """The weights, and where they and the clusters are missing."""
     gaps: dict[str, Mask] = {}
-    if design.clusters is not None:
-        gaps[design.clusters.lstrip("\0")] = table.column(design.clusters).isna().to_numpy()
+    for name in design.clusters or ():
+        gaps[name.lstrip("\0")] = table.column(name).isna().to_numpy()
     if design.weights is None:
         return None, gaps
     name = design.weights.lstrip("\0")

@@ -8,7 +8,6 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from npivo.arrays import Floats
 from npivo.blocks import block_slices, single_threaded_blas, stream_threads
@@ -17,12 +16,12 @@ from npivo.data.design import Design
 from npivo.data.memory import add_sums
 from npivo.data.options import listed
 from npivo.data.outliers import outlier_notes
-from npivo.data.rows import Block, concatenate
+from npivo.data.rows import Block, Rows, concatenate
 from npivo.data.schema import Schema, Variable
+from npivo.data.span import UNEXPLAINED, UNEXPLAINED_WITHIN, Span
 from npivo.errors import NpivoError
+from npivo.rows.sums import Summer, products_of
 
-# A share of variance. Rounding, even to single precision, leaves far less.
-UNEXPLAINED = 1e-11
 GRAM_ROWS = 8192
 PROBE_ROWS = 2000
 
@@ -60,49 +59,29 @@ def sums_of(schema: Schema, count: int, block: Block) -> Sums:
     return Sums(gram, tuple(by_level), probe)
 
 
-def redundant_variables(design: Design, schema: Schema, sums: Sums) -> tuple[set[str], list[str]]:
+def redundant_variables(
+    design: Design, schema: Schema, sums: Sums, rows: Rows
+) -> tuple[set[str], list[str]]:
     """The names of the variables to leave out, and notes. A role that is all NaN is skipped."""
     with single_threaded_blas():
-        return _Audit(design, schema, sums).run()
+        return _Audit(design, schema, sums, rows).run()
 
 
-class _Span:
-    """The span of some columns, grown a variable at a time by Cholesky steps."""
+def _within_span(schema: Schema, rows: Rows) -> Span:
+    """Of what the fixed effects leave, in shares of each column's whole variance."""
+    whole, within = products_of(rows, _known), Summer(schema, rows).products(_known)[0]
+    of_means = np.outer(whole[-1], whole[-1])[:-1, :-1] / whole[-1, -1]
+    squares = np.diagonal(whole)[:-1] - np.diagonal(of_means)
+    spread = np.sqrt(np.where(squares > UNEXPLAINED, squares, np.inf))
+    return Span((within[:-1, :-1] - of_means) / np.outer(spread, spread), UNEXPLAINED_WITHIN)
 
-    def __init__(self, correlation: Floats) -> None:
-        self.correlation = correlation
-        self.factor = np.empty((len(correlation), 0))
-        self.pivots: list[int] = []
 
-    def copy(self) -> _Span:
-        twin = _Span(self.correlation)
-        twin.factor, twin.pivots = self.factor, list(self.pivots)
-        return twin
-
-    def unexplained(self, columns: Sequence[int]) -> Floats:
-        return 1 - (self.factor[columns] ** 2).sum(axis=1)
-
-    def holds(self, columns: Sequence[int]) -> bool:
-        return bool((self.unexplained(columns) < UNEXPLAINED).all())
-
-    def add(self, columns: Sequence[int]) -> int:
-        """Return the number of new directions."""
-        before = len(self.pivots)
-        for column in columns:
-            residual = self.correlation[column] - self.factor @ self.factor[column]
-            if residual[column] >= UNEXPLAINED:
-                self.factor = np.column_stack([self.factor, residual / np.sqrt(residual[column])])
-                self.pivots.append(column)
-        return len(self.pivots) - before
-
-    def explaining(self, columns: Sequence[int]) -> list[int]:
-        """The columns of the span that these are combinations of."""
-        slopes = solve_triangular(self.factor[self.pivots].T, self.factor[columns].T)
-        return [self.pivots[k] for k in np.flatnonzero((np.abs(slopes) > 1e-5).any(axis=1))]
+def _known(block: Block) -> Floats:
+    return np.nan_to_num(_columns(block))
 
 
 class _Audit:
-    def __init__(self, design: Design, schema: Schema, sums: Sums) -> None:
+    def __init__(self, design: Design, schema: Schema, sums: Sums, rows: Rows) -> None:
         self.schema, self.sums = schema, sums
         self.nouns = {term.name: term.part.noun for term in design.terms}
         dense = (*schema.x, *schema.z, *schema.o, *schema.linear)
@@ -117,7 +96,9 @@ class _Audit:
         self.absent = np.isnan(self.squares)
         # A column may be constant in one of two samples.
         spread = np.sqrt(np.where(self.squares > UNEXPLAINED, self.squares, np.inf))
-        self.span = _Span(np.nan_to_num(centred / np.outer(spread, spread)))
+        # A covariate that the fixed effects span may still moderate an effect.
+        self.covariates = Span(np.nan_to_num(centred / np.outer(spread, spread)))
+        self.span = _within_span(schema, rows) if schema.absorbed else self.covariates.copy()
         self.flat = np.isinf(spread) & ~self.absent
         self.left_out: dict[Variable, str] = {}
 
@@ -128,9 +109,11 @@ class _Audit:
         proximal = [each for each in schema.treatments if each.role == "o"]
         controls = [each for each in (*schema.o, *schema.linear) if each not in proximal]
         for control in controls:
-            if reason := self._determined(control, self.span, control.role == "linear"):
+            span = self.covariates if control.role == "o" else self.span
+            if reason := self._determined(control, span):
                 self.left_out[control] = reason
             else:
+                self.covariates.add(self.columns[control.name])
                 self.span.add(self.columns[control.name])
         endogenous = [each for each in schema.x if not self.absent[self.columns[each.name]].any()]
         for treatment in proximal:
@@ -153,11 +136,13 @@ class _Audit:
 
     def _check_rows(self) -> None:
         schema = self.schema
-        variables = (*schema.x, *schema.z, *schema.o, *schema.linear, *schema.absorbed)
+        # Factors may be nested, so only the largest is sure to count.
+        largest = sorted(schema.absorbed, key=lambda each: each.distinct)[-1:]
+        variables = (*schema.x, *schema.z, *schema.o, *schema.linear, *largest)
         columns = sum(each.distinct - 1 if each.levels else 1 for each in variables)
         if self.count < columns + 3:
-            largest = max(variables, key=lambda each: len(each.levels))
-            blame = f", {largest.distinct - 1:,} for {largest.name!r}" if largest.levels[2:] else ""
+            most = max(variables, key=lambda each: len(each.levels))
+            blame = f", {most.distinct - 1:,} for {most.name!r}" if most.levels[2:] else ""
             raise NpivoError(
                 f"There are too few rows: {self.count:,.0f} for {columns:,} columns{blame}."
             )
@@ -184,32 +169,45 @@ class _Audit:
                     )
             if reason := self._determined(instrument, span):
                 self.left_out[instrument] = reason
-            directions += span.add(columns)
+            directions += span.add(columns) * (instrument.distinct - 1 if instrument.coded else 1)
         if not directions:
             raise self._fault(*next((v, r) for v, r in self.left_out.items() if v.role == "z"))
         return directions
 
-    def _require_new(self, variable: Variable, span: _Span) -> int:
+    def _require_new(self, variable: Variable, span: Span) -> int:
         if reason := self._determined(variable, span):
             raise self._fault(variable, reason)
         return span.add(self.columns[variable.name])
 
-    def _determined(self, variable: Variable, span: _Span, absorbable: bool = True) -> str | None:
+    def _determined(self, variable: Variable, span: Span) -> str | None:
         columns = self.columns[variable.name]
         if self.flat[columns].all():
             return "is constant in one of the samples"
-        if span.holds(varying := [column for column in columns if not self.flat[column]]):
-            others = list(dict.fromkeys(self.owners[k] for k in span.explaining(varying)))
-            if len(others) > 1:
-                return f"is determined by {listed(other.name for other in others)}"
-            verb = "is a copy of" if others[0].width == variable.width else "is determined by"
-            return f"{verb} the {self._title(others[0])}"
+        if not span.holds(varying := [column for column in columns if not self.flat[column]]):
+            return None
+        others = list(dict.fromkeys(self.owners[k] for k in span.explaining(varying)))
+        if self.schema.absorbed and not self._holds_alone(others, varying):
+            return self._by_effects(columns, others)
+        if len(others) > 1:
+            return f"is determined by {listed(other.name for other in others)}"
+        verb = "is a copy of" if others[0].width == variable.width else "is determined by"
+        return f"{verb} the {self._title(others[0])}"
+
+    def _holds_alone(self, others: Sequence[Variable], columns: Sequence[int]) -> bool:
+        """Whether those variables need no fixed effect to determine the columns."""
+        span = Span(self.covariates.correlation)
+        span.add([column for each in others for column in self.columns[each.name]])
+        return span.holds(columns)
+
+    def _by_effects(self, columns: Sequence[int], others: Sequence[Variable]) -> str:
         for factor, sums in zip(self.schema.absorbed, self.sums.by_level, strict=True):
             between = (sums[columns] ** 2 / np.maximum(sums[-1], 1)).sum(axis=1)
             within = np.diag(self.sums.gram)[columns] - between
-            if absorbable and (within <= UNEXPLAINED * self.squares[columns]).all():
+            if not factor.sloped and (within <= UNEXPLAINED * self.squares[columns]).all():
                 return f"is constant within each level of the {self._title(factor)}"
-        return None
+        factors = listed(dict.fromkeys(each.term for each in self.schema.absorbed))
+        beside = f" and by {listed(each.name for each in others)}" if others else ""
+        return f"is determined by the fixed effects of {factors}{beside}"
 
     def _kept(self) -> Schema:
         roles = {role: getattr(self.schema, role) for role in ("z", "o", "linear")}

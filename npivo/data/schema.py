@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from npivo.arrays import Integers
+
 Kind = Literal["continuous", "binary", "categorical"]
 Role = Literal["y", "x", "z", "o", "linear", "absorbed"]
 
@@ -16,7 +20,8 @@ class Variable:
     A continuous variable is one column, (value - center) / scale, with weighted mean 0 and variance
     1; so is the outcome, whatever its values. A binary one is one 0/1 column that marks
     `levels[1]`. A categorical one has a 0/1 column for every level, or one column of codes where
-    it is absorbed.
+    it is absorbed, or is an instrument with very many levels. A `sloped` one gives each level a
+    slope in (number - center) / scale.
     """
 
     name: str
@@ -33,6 +38,14 @@ class Variable:
     term: str = ""  # the term that gave it, which may give several variables
     support: tuple[float, ...] = ()  # a continuous variable's values, where they are below the cap
     dated: bool = False  # its values are days since 1970
+    sloped: bool = False
+    # For a leave-out mean: the squared weights of rows in each other's, summed, over its variance.
+    pairs: float = 0.0
+    lone: tuple[str | float | bool, ...] = ()  # levels whose rows were all dropped as singletons
+
+    @property
+    def coded(self) -> bool:
+        return self.kind == "categorical" and self.width == 1
 
     @property
     def columns(self) -> slice:
@@ -72,6 +85,16 @@ class Schema:
 
     def width(self, role: Role) -> int:
         return sum(variable.width for variable in self.variables if variable.role == role)
+
+
+def effect_columns(variable: Variable) -> Integers:
+    """A variable's columns in its role, less a categorical one's baseline."""
+    return np.arange(variable.start + (variable.kind == "categorical"), variable.columns.stop)
+
+
+def loading_name(factor: str) -> str:
+    """Of the column of numbers in which a sloped factor's levels have their slopes."""
+    return f"the numbers of {factor}"
 
 
 def level_label(level: object) -> str:

@@ -18,6 +18,7 @@ from npivo.arrays import Floats, Mask
 from npivo.data.columns import Column, as_column, as_level
 from npivo.data.limits import MAX_CELLS_IN_MEMORY, MAX_COLUMNS
 from npivo.data.profile import Profile, profile_of
+from npivo.data.schema import loading_name
 from npivo.errors import NpivoError
 
 State = dict[str, Any]  # of Python literals
@@ -124,8 +125,8 @@ class Interaction:
     """`a:b`: a product of numbers, a crossing of factors, or a slope for each level."""
 
     def summarise(self, rows: Mask, share: float, *factors: Any) -> Any:
-        crossed, _ = self._split(factors)
-        if crossed is None:
+        crossed, product = self._split(factors)
+        if crossed is None or product is None:
             return ()
         used = crossed.take(rows & ~crossed.missing)
         return (profile_of("an interaction", used),) if len(used.values) else None
@@ -140,9 +141,6 @@ class Interaction:
             return crossed
         if crossed is None:
             return product if product.shape[1] > 1 else product[:, 0]
-        limit = min(MAX_COLUMNS, MAX_CELLS_IN_MEMORY // max(len(product), 1))
-        if (width := len(state["levels"]) * product.shape[1]) > limit:
-            raise NpivoError(f"it has {width:,} columns; the limit is {limit:,}.")
         return Slopes(crossed, state["levels"], product)
 
     @staticmethod
@@ -162,8 +160,24 @@ class Slopes:
     levels: tuple[Any, ...]
     numbers: Floats
 
+    def absorbed(self, name: str) -> dict[str, Column | Floats]:
+        """The factor once for each column of numbers, those numbers, and a factor of one level,
+        which holds the constant where no other factor does."""
+        one = Column(np.zeros(len(self.numbers), np.int64), ("",), declared=True)
+        found: dict[str, Column | Floats] = {f"{name}[1]": one}
+        for place, numbers in enumerate(self.numbers.T, 1):
+            own = f"{name}[{place}, slope]" if self.numbers.shape[1] > 1 else name
+            found |= {own: replace(self.factor, declared=True), loading_name(own): numbers}
+        return found
+
     def columns(self, name: str, check_levels: bool) -> dict[str, Floats]:
         """Rows that the fit dropped may have other levels; new rows may not."""
+        limit = min(MAX_COLUMNS, MAX_CELLS_IN_MEMORY // max(len(self.numbers), 1))
+        if (width := len(self.levels) * self.numbers.shape[1]) > limit:
+            raise NpivoError(
+                f"The term {name!r} has {width:,} columns; the limit is {limit:,}. Inside linear() "
+                "it needs none."
+            )
         assert self.factor.labels is not None
         others = () if check_levels else tuple(set(self.factor.labels) - set(self.levels))
         codes = self.factor.codes_in(self.levels + others, name)

@@ -9,18 +9,21 @@ from dataclasses import replace
 import numpy as np
 
 from npivo.data.design import Design, Term
-from npivo.data.limits import MAX_DENSE_COVARIATE_LEVELS, MAX_DENSE_LINEAR_LEVELS
+from npivo.data.limits import MAX_DENSE_LEVELS
 from npivo.data.profile import DISTINCT_CAP, Profile
 from npivo.data.reading import Survey
-from npivo.data.schema import Role, Schema, Variable
+from npivo.data.schema import Role, Schema, Variable, loading_name
 from npivo.errors import NpivoError
 
 
 def choose_variables(design: Design, survey: Survey) -> tuple[list[Variable], list[str]]:
     """The variables that are not constant, and notes on what was left out or changed."""
-    variables, notes = [], []
+    variables, notes, sloped = [], [], []
     for term in design.terms:
         profiles = [survey.profiles[name] for name, own in survey.terms.items() if own == term.name]
+        if any(loading_name(each.name) in survey.profiles for each in profiles):
+            sloped.append((term, profiles))
+            continue
         if len(profiles) > 1 and (term.part.role == "y" or term.part.treatment):
             raise NpivoError(
                 f"The {term} has {len(profiles)} columns. Pass the variable itself: f takes any "
@@ -39,10 +42,39 @@ def choose_variables(design: Design, survey: Survey) -> tuple[list[Variable], li
             if variable.role == "absorbed" and term.part.role == "o":
                 notes.append(
                     f"The {term} has {variable.distinct:,} levels, more than the "
-                    f"{MAX_DENSE_COVARIATE_LEVELS} that may interact with other variables; it "
+                    f"{MAX_DENSE_LEVELS} that may interact with other variables; it "
                     "enters additively, as it would inside linear()."
                 )
+    for term, profiles in sloped:
+        variables += _slopes(design, term, profiles, variables)
     return variables, notes
+
+
+def _slopes(
+    design: Design, term: Term, profiles: list[Profile], others: list[Variable]
+) -> list[Variable]:
+    """From the columns of `Slopes.absorbed`."""
+    sources = {each.name: set(each.expression.sources) for each in design.terms}
+    heights = [each for each in others if each.role == "absorbed" and not each.sloped]
+    one, factors, numbers = profiles[0], profiles[1::2], profiles[2::2]
+    found = [] if heights else [_absorbed(term, one)]
+    for profile, along in zip(factors, numbers, strict=True):
+        factor = _absorbed(term, profile)
+        # Only where each level has a height too is the origin free to move.
+        free = any(
+            set(each.levels) == set(factor.levels) and sources[each.term] <= sources[term.name]
+            for each in heights
+        )
+        center = along.mean * free
+        scale = float(np.sqrt(along.squares / along.weight + (along.mean - center) ** 2))
+        found.append(replace(factor, center=center, scale=scale or 1.0, sloped=True))
+    return found
+
+
+def _absorbed(term: Term, profile: Profile) -> Variable:
+    levels = profile.levels
+    named = Variable(profile.name, "absorbed", "categorical", 0, 1, levels=levels, term=term.name)
+    return replace(named, distinct=len(levels), high=len(levels) - 1)
 
 
 def lay_out(design: Design, variables: Iterable[Variable]) -> Schema:
@@ -67,13 +99,16 @@ def _variable(term: Term, profile: Profile) -> Variable:
             )
         share = profile.seen[levels[1]] / profile.weight
         return replace(_continuous(binary, share, share * (1 - share), 0, 1), levels=levels)
+    if role == "linear" and profile.factor and (profile.declared or len(levels) > 2):
+        return _absorbed(term, profile)
     if len(levels) == 2 and role != "y":
         return replace(binary, levels=levels)
     if profile.factor:
         factor = replace(binary, kind="categorical", levels=levels, distinct=len(levels))
-        limit = MAX_DENSE_LINEAR_LEVELS if role == "linear" else MAX_DENSE_COVARIATE_LEVELS
-        if len(levels) > limit and role in ("o", "linear") and not term.part.treatment:
-            return replace(factor, role="absorbed", high=len(levels) - 1)
+        if len(levels) > MAX_DENSE_LEVELS and role == "o" and not term.part.treatment:
+            return _absorbed(term, profile)
+        if len(levels) > MAX_DENSE_LEVELS and role == "z":
+            return replace(factor, high=len(levels) - 1)
         return replace(factor, width=len(levels))
     variance = profile.squares / profile.weight
     if not 0 < variance < np.inf:

@@ -231,8 +231,8 @@ def _located(space: Workspace, regression: _Regression) -> Location:
     whitened, plain = whiten(regression.gram, regression.priors), regression.plain()
     errors = _error_directions(whitened[:-1, :-1], len(regression.priors[0].columns))
     errors, index = regression.factor @ errors, regression.coefficients
-    index, effects = without_own_treatments(
-        space, regression.gram, regression.effects, index, regression.instruments_part()
+    effects = without_own_treatments(
+        space.summer, regression.effects, index, regression.instruments_part()
     )
     table = np.column_stack([effects, regression.effects.table[:, :-1] @ -errors])
     return Location(

@@ -8,7 +8,7 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers, Mask
 from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable
+from npivo.data.schema import Schema, Variable, effect_columns
 
 _BUNCHED = 0.1  # the share of rows on an end of a treatment's range that makes it a bound
 _MANY_LEVELS = 10  # more than a kernel over all the covariates has landmarks to tell apart
@@ -32,7 +32,6 @@ class Layout:
     bounds: Floats  # (2, treatments): an end on which many rows lie, or else infinity
     plain_covariates: Integers  # the columns of o, less treatments and `large_factors`
     large_factors: tuple[Integers, ...]  # the columns of each factor in o that has many levels
-    linear_factors: tuple[Integers, ...]  # of Block.linear
 
     @property
     def x(self) -> Integers:
@@ -83,11 +82,6 @@ def controls(block: Block) -> Floats:
     return np.hstack([np.ones((len(block), 1)), block.o, block.linear])
 
 
-def effect_columns(variable: Variable) -> Integers:
-    """A variable's columns in its role, less a categorical one's baseline."""
-    return np.arange(variable.start + (variable.kind == "categorical"), variable.columns.stop)
-
-
 def dose_columns(schema: Schema) -> Integers:
     """The columns of Block.o that a proximal model's effects are in."""
     doses = (each for each in schema.o if each in schema.treatments)
@@ -123,5 +117,4 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
             [c for each in covariates if each not in large for c in in_points(each)], np.int64
         ),
         tuple(map(in_points, large)),
-        tuple(np.r_[each.columns] for each in schema.linear if each.kind == "categorical"),
     )

@@ -8,8 +8,7 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable
-from npivo.default.layout import effect_columns
+from npivo.data.schema import Schema, Variable, effect_columns
 
 _MOST_MODERATORS = 12
 

@@ -18,6 +18,7 @@ from npivo.gp.algebra import spans
 from npivo.instrumental.curvature import with_doubted_curvature
 from npivo.instrumental.system import System
 from npivo.instrumental.unseen import with_unseen_slopes
+from npivo.rows.freedom import absorbed_freedom
 
 _NEVER_SHRUNK = pilot.LEANS, pilot.TREND_WAVES
 
@@ -50,7 +51,7 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         (),
         np.append(0, 1 + dose_columns(schema)),
         np.transpose([(a.jackknife.pairs, a.plain_jackknife.pairs) for a in design.locations]),
-        0 if rows.dependence.cov_type == "cluster" else space.summer.levels,
+        absorbed_freedom(schema, rows),
         sum(surface.freedom for surface in outcome.surfaces),
         space.design_effect,
         (max(each.missed for each in means), outcome.missed),

@@ -10,30 +10,20 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.workspace import Workspace
 from npivo.gp.screening import linear_coefficients
-from npivo.rows.sums import LevelEffects
+from npivo.rows.sums import LevelEffects, Summer
 
 
 def without_own_treatments(
-    space: Workspace, gram: Floats, effects: LevelEffects, index: Floats, instruments_part: Floats
-) -> tuple[Floats, Floats]:
-    """The index's coefficients on the columns behind `gram`, and its absorbed levels' effects."""
-    rows, summer = space.summer.rows.count, space.summer
-    dummies = [1 + len(space.layout.o) + columns for columns in space.layout.linear_factors]
-    covariates_part, index = index - instruments_part, index.copy()
-    for columns in dummies:
-        covariates_part[columns] = 0
-    parts = np.column_stack([instruments_part, covariates_part])
+    summer: Summer, effects: LevelEffects, index: Floats, instruments_part: Floats
+) -> Floats:
+    """The levels' effects in an index, whose coefficients are on the columns behind `effects`."""
+    parts = np.column_stack([instruments_part, index - instruments_part])
     table = effects.table @ np.append(-index, 1.0)
-    for levels in np.split(np.arange(summer.levels), summer.starts)[1:]:
-        means = effects.table[levels, :-1] @ parts
-        table[levels] = _tempered(table[levels], means, summer.level_weights[levels], rows)
-    for columns in dummies:
-        weights = gram[0, columns].clip(1e-12)
-        means = gram[columns, :-1] @ parts / weights[:, None]
-        index[columns] = _tempered(index[columns], means, weights, rows)
-    return index, table
+    for levels in summer.spans:
+        means, weights = effects.table[levels, :-1] @ parts, summer.level_weights[levels]
+        table[levels] = _tempered(table[levels], means, weights, summer.rows.count)
+    return table
 
 
 def _tempered(effects: Floats, means: Floats, weights: Floats, rows: int) -> Floats:

@@ -34,7 +34,7 @@ _USUAL_RANK = 60  # of the largest terms, which a `rank` that the user gives rep
 @dataclass(frozen=True)
 class Workspace:
     layout: Layout
-    summer: Summer
+    summer: Summer[Rows]
     sample: Block
     large_sample: Block  # for what the covariates do beyond the kernels
     worth: float  # of a row, as a share of an independent one: a likelihood's weight

@@ -13,11 +13,15 @@ from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
 from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics import linear, specification, strength
-from npivo.diagnostics.records import ConfidenceSet, Diagnostics, InstrumentStrength
-from npivo.diagnostics.scores import measure, partial_out_covariates
+from npivo.diagnostics.records import ConfidenceSet, Diagnostics
+from npivo.diagnostics.scores import measure, partial_out_covariates, plain_instruments
 from npivo.fit import WEAK_F
 
 _NAMED = 4
+_NO_DIRECTIONS = (
+    "With 0 directions, the instruments pin down not even a slope, let alone a curve. Read the "
+    "intervals and not the estimates, or find a stronger instrument."
+)
 
 
 def diagnose(rows: Rows, fit: TunedFit, values: int) -> Diagnostics:
@@ -26,28 +30,31 @@ def diagnose(rows: Rows, fit: TunedFit, values: int) -> Diagnostics:
     `values` counts the instruments' distinct rows.
     """
     system, schema = fit.system, fit.system.schema
+    # Readers set these figures beside other packages', and the tests need no more.
+    rows = rows.under(rows.dependence.conventional)
     with single_threaded_blas():
         stages = strength.first_stages(system, partial_out_covariates(system))
-        others = (
-            specification.exogeneity,
-            specification.overidentification,
-            specification.heterogeneity,
-        )
-        questions = [specification.linearity(fit, values), *(ask(schema, system) for ask in others)]
-        fits = dict(zip(("ols", "2sls"), linear.benchmarks(schema, system), strict=True))
+        questions = [
+            specification.linearity(fit, values),
+            specification.exogeneity(schema, system),
+            specification.overidentification(schema, system, values),
+            specification.heterogeneity(schema, system),
+        ]
+        fits = linear.benchmarks(schema, system)
         wanted = {f"stage {at}": stage.moments for at, stage in enumerate(stages)}
         wanted |= {each.name: each.moments for each in questions if each.moments}
-        wanted |= {name: each.moments for name, each in fits.items() if each}
-        measured = measure(system, rows, wanted)
+        measured = measure(system, rows, wanted | {name: f.moments for name, f in fits.items()})
         strengths = tuple(
             strength.strength(fit, values, at, stage, measured[f"stage {at}"])
             for at, stage in enumerate(stages)
         )
-    effects = {name: each.effects(measured[name]) for name, each in fits.items() if each}
+        instruments = plain_instruments(system) - system.parts.z.start
+    effects = {name: f.effects(measured[name], rows.dependence.df) for name, f in fits.items()}
     linearity, exogeneity, overidentification, heterogeneity = (
         question.answer(measured.get(question.name), rows) for question in questions
     )
-    weak = [each for each in strengths if each.f_statistic < WEAK_F]
+    pairs = zip(strengths, stages, strict=True)
+    weak = [why for each, stage in pairs if (why := strength.why_weak(each, stage, rows.count))]
     return Diagnostics(
         strengths,
         linearity,
@@ -55,13 +62,17 @@ def diagnose(rows: Rows, fit: TunedFit, values: int) -> Diagnostics:
         overidentification,
         heterogeneity,
         effects["ols"],
-        effects.get("2sls"),
+        effects.get("linear_2sls"),
         (_weak_note(weak, schema.proximal),) if weak else (),
+        _NO_DIRECTIONS * any(each.directions == 0 for each in strengths),
+        tuple(instruments.tolist()),
+        effects["reduced_form"],
+        effects["first_stages"],
     )
 
 
-def _weak_note(weak: list[InstrumentStrength], proximal: bool) -> str:
-    named = ", ".join(f"{each.term!r} (F = {each.f_statistic:.1f})" for each in weak[:_NAMED])
+def _weak_note(weak: list[str], proximal: bool) -> str:
+    named = ", ".join(weak[:_NAMED])
     named += f" and {len(weak) - _NAMED} more" * (len(weak) > _NAMED)
     limit = f"an F below {WEAK_F:.0f} is weak"
     if proximal:

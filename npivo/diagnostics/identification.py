@@ -14,7 +14,7 @@ from npivo.data.options import listed
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema, Variable
 
-_FEW_VALUES = 12  # instruments with more values than this, jointly, can trace out a curve
+FEW_VALUES = 12  # instruments with more values than this, jointly, can trace out a curve
 _MANY_VALUES = 100  # the count stops here
 _BUNCHED = 0.1  # the share of the weight on an end of a treatment's range that hides its slope
 _NAMED_GROUPS = 3
@@ -55,7 +55,7 @@ def identify(schema: Schema, rows: Rows) -> Identification:
     distinct: Any
     on_ends, distinct = rows.sum(partial(_ends_and_values, continuous, few))
     values = len(distinct.rows) if few else _MANY_VALUES
-    untraced = (each.name for each in continuous if each.distinct > values <= _FEW_VALUES)
+    untraced = (each.name for each in continuous if each.distinct > values <= FEW_VALUES)
     shares = on_ends.max(axis=0, initial=0) / rows.count
     bunched = (
         each.name for each, share in zip(continuous, shares, strict=True) if share > _BUNCHED

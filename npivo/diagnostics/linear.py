@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
-from npivo.default.layout import effect_columns
 from npivo.diagnostics.records import ConfidenceSet, Effects
 from npivo.diagnostics.scores import (
     Measured,
     Moments,
+    linear_controls,
     measure,
     partial_out_covariates,
     plain_instruments,
@@ -33,41 +34,44 @@ class LinearFit:
     estimates: Floats
     moments: Moments
 
-    def effects(self, measured: Measured) -> Effects:
-        return Effects(self.estimates, measured.covariance)
+    def effects(self, measured: Measured, df: float) -> Effects:
+        return Effects(self.estimates, measured.covariance, df=np.full(len(self.estimates), df))
 
 
 def two_stage(
     gram: Floats,
-    outcome: Floats,
+    outcomes: Floats,
     regressors: Floats,
     instruments: Floats,
     reported: int,
-    freedom: float,
 ) -> LinearFit:
-    """2SLS, for the first `reported` regressors. `freedom` is what partialling out used."""
+    """2SLS of each outcome in turn, for the first `reported` regressors."""
     fitted = project(gram, instruments, regressors)
     influence = fitted @ np.linalg.pinv(fitted.T @ gram @ fitted, rcond=1e-12, hermitian=True)
-    estimates = influence.T @ gram @ outcome
-    residual = outcome - regressors @ estimates
-    moments = Moments(influence[:, :reported], residual, freedom + regressors.shape[1])
-    return LinearFit(estimates[:reported, 0], moments)
+    estimates = influence.T @ gram @ outcomes
+    residuals = (outcomes - regressors @ estimates).repeat(reported, axis=1)
+    influence = np.tile(influence[:, :reported], outcomes.shape[1])
+    moments = Moments(influence, residuals, regressors.shape[1])
+    return LinearFit(estimates[:reported].T.ravel(), moments)
 
 
-def benchmarks(schema: Schema, system: System) -> tuple[LinearFit, LinearFit | None]:
-    """OLS, and 2SLS if there are instruments enough, with the covariates as linear controls."""
-    covariates = [1 + column for variable in schema.o for column in effect_columns(variable)]
-    covariates += [1 + schema.width("o") + c for v in schema.linear for c in effect_columns(v)]
-    x, controls = system.select(system.parts.treatments), system.select([*covariates, 0])
-    z = system.select(plain_instruments(system))
+def benchmarks(schema: Schema, system: System) -> dict[str, LinearFit]:
+    """With the covariates as linear controls, by their fields in `Diagnostics`."""
+    x, controls = system.select(system.parts.treatments), system.select(linear_controls(system))
+    z, y = system.select(plain_instruments(system)), system.select([-1])
     # A proximal model's treatments lead the covariates, and its x are proxies.
-    regressors = np.hstack([x, controls] if not schema.proximal else [controls, x])
-    reported = sum(len(effect_columns(variable)) for variable in schema.treatments)
-    y = system.select([-1])
-    ols = two_stage(system.gram, y, regressors, regressors, reported, 0)
-    if z.shape[1] < x.shape[1]:
-        return ols, None
-    return ols, two_stage(system.gram, y, regressors, np.hstack([z, controls]), reported, 0)
+    controls = np.roll(controls, -1, axis=1)
+    regressors = np.hstack([controls, x] if schema.proximal else [x, controls])
+    reported = sum(len(variable.effect_names) for variable in schema.treatments)
+    exogenous, fit = np.hstack([z, controls]), partial(two_stage, system.gram)
+    found = {
+        "ols": fit(y, regressors, regressors, reported),
+        "reduced_form": fit(y, exogenous, exogenous, z.shape[1]),
+        "first_stages": fit(x, exogenous, exogenous, z.shape[1]),
+    }
+    if z.shape[1] >= x.shape[1]:
+        found["linear_2sls"] = fit(y, regressors, exogenous, reported)
+    return found
 
 
 def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float) -> ConfidenceSet:
@@ -93,21 +97,18 @@ def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float)
     residuals = np.hstack([left.outcome, left.treatments]).repeat(count, axis=1)
     moments = Moments(np.tile(left.instruments, 2), residuals, left.freedom + count)
     measured = measure(system, rows, {"both": moments})["both"]
-    units = clusters or rows.count
+    covariance = measured.covariance + _between_rows(system, moments)
     # Hotelling's limit, since the covariance is itself estimated.
-    limit = count * (units - 1) / (units - count) * fdtri(count, units - count, 1 - alpha)
+    df = max(min(rows.dependence.df, rows.count - 1), count)
+    limit = count * df / (df - count + 1) * fdtri(count, df - count + 1, 1 - alpha)
 
     def excess(angle: float) -> float:
         mix = np.kron([[math.cos(angle), -math.sin(angle)]], np.eye(count))
-        return Measured(mix @ measured.total, mix @ measured.covariance @ mix.T).wald() - float(
-            limit
-        )
+        return Measured(mix @ measured.total, mix @ covariance @ mix.T).wald() - float(limit)
 
     # The effect is tan(angle), so one closed sweep covers the whole line. The 2SLS estimate joins
     # the grid because a precise set is narrower than its steps.
-    estimate = two_stage(
-        system.gram, left.outcome, left.treatments, left.instruments, 1, 0
-    ).estimates
+    estimate = two_stage(system.gram, left.outcome, left.treatments, left.instruments, 1).estimates
     angles = np.sort(np.append(np.linspace(-np.pi / 2, np.pi / 2, _ANGLES), np.arctan(estimate)))
     inside = np.array([excess(angle) <= 0 for angle in angles])
     crossings = np.flatnonzero(np.diff(inside))
@@ -115,3 +116,12 @@ def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float)
     ends = [-math.inf] * int(inside[0]) + ends + [math.inf] * int(inside[-1])
     ends = [end * schema.y.scale / schema.x[0].scale for end in ends]
     return ConfidenceSet(tuple(zip(ends[::2], ends[1::2], strict=True)), alpha)
+
+
+def _between_rows(system: System, moments: Moments) -> Floats:
+    """The covariance that two rows gain from entering each other's leave-out means."""
+    schema, parts = system.schema, system.parts
+    pairs = [each.pairs for each in schema.z for _ in each.effect_names]
+    shared = system.gram[parts.deviations.start] @ moments.residuals / system.count
+    shared = moments.instruments[parts.z][: len(pairs)] * shared
+    return np.asarray((shared.T * pairs) @ shared / system.worth)

@@ -18,6 +18,7 @@ class HypothesisTest:
     pvalue: float = math.nan
     df: int = 0
     reason: str = ""
+    caveat: str = ""  # what else would make it reject
 
     def __repr__(self) -> str:
         outcome = (
@@ -25,7 +26,7 @@ class HypothesisTest:
             if self.reason
             else f"chi2({self.df}) = {self.statistic:.3f}, p = {self.pvalue:.4f}"
         )
-        return f"{self.name} test\nH0: {self.null}\n{outcome}"
+        return f"{self.name} test\nH0: {self.null}\n{outcome}\n{self.caveat}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,11 @@ class ConfidenceSet:
         return any(lower <= value <= upper for lower, upper in self.intervals)
 
     def __repr__(self) -> str:
-        return " or ".join(f"[{low:.4g}, {high:.4g}]" for low, high in self.intervals) or "empty"
+        shown = " or ".join(f"[{low:.4g}, {high:.4g}]" for low, high in self.intervals)
+        return shown or (
+            "empty: no one effect agrees with all the instruments, so the effect varies or an "
+            "instrument is invalid. Fit with one instrument at a time, and compare."
+        )
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class Effects:
     # (effects, 2): C and D, where an effect that is truly larger by d has the variance
     # V - 2 d C + d^2 D. Its first-stage F is 1 / D.
     weakness: Floats | None = None
+    df: Floats | None = None  # of each one's t distribution, where they have their own
 
 
 @dataclass(frozen=True)
@@ -84,3 +90,8 @@ class Diagnostics:
     linear_2sls: Effects | None
     weak_instruments: tuple[str, ...]  # each becomes a WeakInstrumentWarning
     remark: str = ""  # under the table of strength
+    # The places of the instruments that the controls and the earlier ones do not span, among all
+    # of their effects. The next two have a coefficient for each: of y, and of each of x's in turn.
+    instruments: tuple[int, ...] = ()
+    reduced_form: Effects | None = None
+    first_stages: Effects | None = None

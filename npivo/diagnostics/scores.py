@@ -7,8 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
+from npivo.data.schema import effect_columns
+from npivo.data.span import UNEXPLAINED_WITHIN, Span
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import System
 
@@ -28,7 +30,10 @@ class Measured:
     covariance: Floats
 
     def wald(self) -> float:
-        return float(self.total @ np.linalg.lstsq(self.covariance, self.total, rcond=1e-12)[0])
+        """Several ways of clustering can leave directions with no variance, which are left out."""
+        variances, directions = np.linalg.eigh(self.covariance)
+        known = variances > 1e-12 * variances[-1]
+        return float(np.sum((self.total @ directions[:, known]) ** 2 / variances[known]))
 
 
 def measure(system: System, rows: Rows, wanted: dict[str, Moments]) -> dict[str, Measured]:
@@ -70,10 +75,27 @@ def partial_out_covariates(system: System) -> Partialled:
     return Partialled(y, treatments, z, shifts, model.freedom + system.learnt_freedom)
 
 
-def plain_instruments(system: System) -> slice:
-    """The instruments' own columns, less each factor's first level."""
-    start = system.parts.z.start
-    return slice(start, start + sum(len(each.effect_names) for each in system.schema.z))
+def linear_controls(system: System) -> Integers:
+    """Columns that span the constant, the covariates and the linear controls, with none to spare.
+
+    The first after the constant are a proximal model's treatments.
+    """
+    schema = system.schema
+    columns = [1 + column for variable in schema.o for column in effect_columns(variable)]
+    columns += [1 + schema.width("o") + c for v in schema.linear for c in effect_columns(v)]
+    return _new_columns(system, np.empty(0, np.int64), np.array([0, *columns]))
+
+
+def plain_instruments(system: System) -> Integers:
+    """The instruments' own columns, less each factor's first level and whatever else is spanned."""
+    count = sum(len(each.effect_names) for each in system.schema.z)
+    return _new_columns(system, linear_controls(system), system.parts.z.start + np.arange(count))
+
+
+def _new_columns(system: System, given: Integers, candidates: Integers) -> Integers:
+    span = Span(system.gram / system.count, UNEXPLAINED_WITHIN)
+    span.add([*given, *candidates])
+    return np.array(span.pivots[len(given) :], np.int64)
 
 
 def project(gram: Floats, onto: Floats, targets: Floats) -> Floats:

@@ -7,17 +7,19 @@ None of them trusts a control function.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.data.options import listed
 from npivo.data.rows import Rows
 from npivo.data.schema import Schema
 from npivo.default import pilot
 from npivo.default.tuned_fit import TunedFit
+from npivo.diagnostics.identification import FEW_VALUES
 from npivo.diagnostics.records import HypothesisTest
-from npivo.diagnostics.scores import Measured, Moments
+from npivo.diagnostics.scores import Measured, Moments, plain_instruments
 from npivo.gp.algebra import spans
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
@@ -36,6 +38,7 @@ class Question:
     reason: str = ""
     moments: Moments | None = None
     slack: Floats | None = None  # covariance of the moments from the null model's remaining error
+    caveat: str = ""
 
     def answer(self, measured: Measured | None, rows: Rows) -> HypothesisTest:
         from scipy.special import chdtrc
@@ -50,7 +53,9 @@ class Question:
         covariance = measured.covariance + np.outer(total, total) / units + self.slack
         statistic = Measured(total, covariance).wald()
         pvalue = float(chdtrc(len(total), statistic))
-        return HypothesisTest(self.name, self.null, statistic, pvalue, len(total))
+        return HypothesisTest(
+            self.name, self.null, statistic, pvalue, len(total), caveat=self.caveat
+        )
 
 
 def _ask(
@@ -96,7 +101,15 @@ def heterogeneity(schema: Schema, system: System) -> Question:
         system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.TREATMENT, pilot.JOINT))
     )
     probes = system.select(system.parts.moderators)
-    return _ask(name, null, system, model, probes, probes.shape[1])
+    question = _ask(name, null, system, model, probes, probes.shape[1])
+    if controls := dict.fromkeys(each.term for each in (*schema.linear, *schema.absorbed)):
+        caveat = (
+            f"The heterogeneity test also rejects if the trends in {listed(controls)} differ with "
+            "the covariates, since linear() gives all rows the same. To allow for that, add their "
+            "interactions inside linear()."
+        )
+        return replace(question, caveat=caveat)
+    return question
 
 
 def exogeneity(schema: Schema, system: System) -> Question:
@@ -108,14 +121,21 @@ def exogeneity(schema: Schema, system: System) -> Question:
     return _ask("Exogeneity", null, system, model, deviations, deviations.shape[1])
 
 
-def overidentification(schema: Schema, system: System) -> Question:
+def overidentification(schema: Schema, system: System, values: int) -> Question:
+    """`values` counts the instruments' distinct rows."""
     sources = "instruments" if not schema.proximal else "treatment proxies"
     name, null = "Over-identification", f"one f agrees with all of the {sources}"
-    probes = system.select(system.parts.z)
-    spare = probes.shape[1] - system.parts.width
-    # A many-valued treatment can bend to agree with each value of one discrete instrument.
-    if any(each.kind == "continuous" for each in schema.x):
-        spare = min(spare, len(schema.z) - len(schema.x))
-    if spare < 1:
-        return Question(name, null, f"there are no more {sources} than f needs")
-    return _ask(name, null, system, system.model(system.undersmoothed()), probes, spare)
+    plain, parts = plain_instruments(system), system.parts
+    squares = np.r_[parts.z][sum(len(each.effect_names) for each in schema.z) :]
+    probes = system.select(np.concatenate([plain, squares]))
+    if probes.shape[1] <= parts.width:
+        return Question(name, null, f"it needs more {sources} than treatments")
+    curved = [each.name for each in schema.x if each.kind == "continuous"]
+    if curved and values - 1 <= len(plain) < FEW_VALUES:
+        reason = (
+            f"a curve in {listed(curved)} can bend to agree with each of the {values} values of "
+            f"the {sources}; it needs another one, or one with more values"
+        )
+        return Question(name, null, reason)
+    model = system.model(system.undersmoothed())
+    return _ask(name, null, system, model, probes, probes.shape[1] - parts.width)

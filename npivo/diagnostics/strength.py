@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,11 +34,6 @@ class Relevance:
     signal: Floats  # the instruments' products with the treatment
     freedom: float
     partial_r2: float
-
-    def f_statistic(self, measured: Measured, rows: int) -> float:
-        """Robust, unless the instruments rest on so few rows that these fit their own noise."""
-        robust = Measured(self.signal, measured.covariance).wald() / self.freedom
-        return robust if robust < 3 * self.classical_f(rows) else self.classical_f(rows)
 
     def classical_f(self, rows: float) -> float:
         rows = left_over(rows, self.moments.freedom)
@@ -81,10 +76,24 @@ def strength(
     from scipy.special import chdtrc
 
     names = [name for each in fit.system.schema.x for name in each.effect_names]
-    statistic = stage.f_statistic(measured, fit.system.count)
+    statistic = Measured(stage.signal, measured.covariance).wald() / stage.freedom
     pvalue = float(chdtrc(stage.freedom, statistic * stage.freedom))
-    directions = min(_directions(fit, column), values - 1) if statistic >= WEAK_F else 0
-    return InstrumentStrength(names[column], statistic, pvalue, stage.partial_r2, directions)
+    found = InstrumentStrength(names[column], statistic, pvalue, stage.partial_r2, 0)
+    if why_weak(found, stage, fit.system.count):
+        return found
+    return replace(found, directions=min(_directions(fit, column), values - 1))
+
+
+def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
+    """A robust F is far too large where a few rows hold the instruments and fit their noise."""
+    robust, classical = found.f_statistic, stage.classical_f(rows)
+    if robust < WEAK_F:
+        return f"{found.term!r} (F = {robust:.1f})"
+    doubted = classical < min(WEAK_F, robust / 3)
+    return (
+        f"{found.term!r} (classical F = {classical:.1f}, though the robust F is {robust:.1f})"
+        * doubted
+    )
 
 
 def _directions(fit: TunedFit, column: int) -> int:

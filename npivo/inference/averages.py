@@ -22,6 +22,7 @@ from npivo.data.rows import Block, Rows
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.fit import Correction, Curve, Fit, Grouping
+from npivo.inference.few_clusters import by_own_clusters
 from npivo.inference.terms import Term
 
 SAMPLE_ROWS = 10_000
@@ -115,10 +116,13 @@ def _mean_of(
     spread *= rows.dependence.small_sample_factor(rows.count, parameters) / rows.count**2
     if correction is None:
         return Effects(total / rows.count, spread)
-    count = len(total) // 2
-    spread += correction.covariance
+    count, df = len(total) // 2, None
+    if rows.dependence.clusters:
+        spread, df = by_own_clusters(rows, correction, spread)
+    else:
+        spread += correction.covariance
     weakness = np.column_stack([np.diagonal(spread, count), np.diagonal(spread)[count:]])
-    return Effects(total[:count] / rows.count, spread[:count, :count], weakness)
+    return Effects(total[:count] / rows.count, spread[:count, :count], weakness, df)
 
 
 @dataclass(frozen=True)

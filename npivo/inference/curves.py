@@ -70,7 +70,8 @@ def curve_through(
     own = own_variance * terms[0].scale ** 2
     errors = _CurveErrors(in_user_units(terms, averages), own, reading)
     mean, se = np.concatenate(map_threads(errors.moments, chunks(int(complete.sum()))), axis=1)
-    return Prediction(index, complete, mean, se, errors, analysis.df)
+    df = analysis.df if averages.df is None else float(averages.df.min())
+    return Prediction(index, complete, mean, se, errors, df)
 
 
 @dataclass(frozen=True)

@@ -164,7 +164,7 @@ def _averages(
     # the debiased one gives the errors, here with the gap between the two added.
     plug_in = of_terms(np.zeros((len(analysis.fit.curve.coefficients),) * 2)).estimates
     gap = debiased.estimates - plug_in
-    return Effects(plug_in, debiased.covariance + np.outer(gap, gap))
+    return Effects(plug_in, debiased.covariance + np.outer(gap, gap), df=debiased.df)
 
 
 def _columns(at: Any) -> list[Any]:

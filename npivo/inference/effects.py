@@ -20,7 +20,7 @@ from npivo.errors import NpivoError
 from npivo.inference import weak_instruments
 from npivo.inference.analysis import Analysis
 from npivo.inference.averages import average, weighted_responses
-from npivo.inference.intervals import critical_value, two_sided_pvalues
+from npivo.inference.intervals import critical_values, two_sided_pvalues
 from npivo.inference.questions import choose_treatments, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
 
@@ -35,7 +35,7 @@ def in_user_units(terms: Sequence[Term], effects: Effects) -> Effects:
     )
     weakness = None if effects.weakness is None else effects.weakness * np.c_[scale, scale**0]
     covariance = effects.covariance * np.outer(scale, scale)
-    return Effects(center + scale * effects.estimates, covariance, weakness)
+    return Effects(center + scale * effects.estimates, covariance, weakness, effects.df)
 
 
 def standard_errors(covariance: Floats) -> Floats:
@@ -43,20 +43,24 @@ def standard_errors(covariance: Floats) -> Floats:
 
 
 def effects_table(terms: Sequence[Term], effects: Effects, alpha: float, df: float) -> pd.DataFrame:
-    """The columns of marginaleffects, from effects in encoded units."""
+    """The columns of marginaleffects, from effects in encoded units.
+
+    `df` serves those that have none of their own.
+    """
     groups = len(effects.estimates) // len(terms)
+    freedom = np.full(len(effects.estimates), df) if effects.df is None else effects.df
     effects = in_user_units(terms, effects)
     estimate, error = effects.estimates, standard_errors(effects.covariance)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / error
-    low, high = weak_instruments.limits(effects, critical_value(alpha, df))
+    low, high = weak_instruments.limits(effects, critical_values(alpha, freedom))
     columns = {
         "term": [term.name for term in terms] * groups,
         "contrast": [term.contrast for term in terms] * groups,
         "estimate": estimate,
         "std_error": error,
         "statistic": statistic,
-        "p_value": two_sided_pvalues(weak_instruments.statistics(effects), df),
+        "p_value": two_sided_pvalues(weak_instruments.statistics(effects), freedom),
         "conf_low": low,
         "conf_high": high,
     }

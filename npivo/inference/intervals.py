@@ -21,13 +21,17 @@ NEGLIGIBLE_SHARE = 1e-4  # of a point's variance; moves a critical value by unde
 
 
 def critical_value(alpha: float, df: float) -> float:
+    return float(critical_values(alpha, np.array(df)))
+
+
+def critical_values(alpha: float, df: Floats) -> Floats:
     check_alpha(alpha)
-    return -float(special.ndtri(alpha / 2) if math.isinf(df) else special.stdtrit(df, alpha / 2))
+    return -np.where(np.isinf(df), special.ndtri(alpha / 2), special.stdtrit(df, alpha / 2))
 
 
-def two_sided_pvalues(statistics: Floats, df: float) -> Floats:
+def two_sided_pvalues(statistics: Floats, df: Floats | float) -> Floats:
     tail = -np.abs(statistics)
-    return np.asarray(2 * (special.ndtr(tail) if math.isinf(df) else special.stdtr(df, tail)))
+    return 2 * np.where(np.isinf(df), special.ndtr(tail), special.stdtr(df, tail))
 
 
 def covariance_root(covariance: Floats) -> Floats:

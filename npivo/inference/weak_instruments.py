@@ -28,7 +28,7 @@ def _variance_terms(effects: Effects) -> tuple[Floats, Floats, Floats]:
     return np.diag(effects.covariance).clip(0), linear, square
 
 
-def limits(effects: Effects, critical: float) -> tuple[Floats, Floats]:
+def limits(effects: Effects, critical: Floats) -> tuple[Floats, Floats]:
     """The least interval around the values that pass.
 
     Where the first stage itself does not pass, those run to infinity (Dufour 1997). The interval

@@ -40,6 +40,10 @@ class Debiasing:
         own = representers * (columns @ self.residual)[:, None] + (self.shift - mean)
         return np.hstack([own, representers * (columns @ self.surprises)])
 
+    def influence(self, block: Block) -> Floats:
+        noise = self.residual @ self.system.gram @ self.residual / self.system.count
+        return np.asarray(self.system.columns(block) @ self.representers * np.sqrt(abs(noise)))
+
     @property
     def covariance(self) -> Floats:
         """With many instruments each of two rows enters the other's, which no row's own score shows
@@ -51,7 +55,8 @@ class Debiasing:
         errors = np.column_stack([*[self.residual] * count, self.surprises])
         shared = np.tile(gains, 2) * (system.gram[parts.deviations] @ errors)
         shared /= system.effective_rows * system.count
-        covariance = (shared.T * system.pairs[int(self.plain)]) @ shared
+        pairs = system.pairs[int(self.plain)] + system.leave_out_pairs(own)
+        covariance = (shared.T * pairs) @ shared
         covariance[:count, :count] += self.bias
         return np.asarray(covariance)
 

@@ -26,6 +26,7 @@ def stored_curve(
     variance += system.noise * system.learnt_freedom / system.count
     if len(effects.starts):
         columns -= LevelTable(effects.starts, effects.table[:, system.parts.curve])
-        variance += LevelTable(effects.starts, system.noise / level_weights.clip(1e-12)[:, None])
+        noise = system.noise / level_weights.clip(1e-12)[:, None]
+        variance += LevelTable(effects.starts, noise, power=2)
     level = LevelTable(effects.starts, effects.table[:, -1:])
     return StoredCurve(columns, coefficients, level, variance)

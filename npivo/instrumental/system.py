@@ -130,6 +130,12 @@ class System:
         priors = [p for p in self.undersmoothed() if p.columns[0] < self.parts.exogenous.stop]
         return self.model(priors, exogenous=True)
 
+    def leave_out_pairs(self, instruments: slice) -> Floats:
+        """What leave-out means add to `pairs`, were they all of each treatment's instrument."""
+        pairs = [each.pairs for each in self.schema.z if each.pairs]
+        variances = np.diagonal(self.gram)[instruments] / self.count
+        return np.asarray(np.reshape(pairs, (-1, self.parts.width)).sum(axis=0) * variances)
+
     def centred_pulls(self) -> Floats:
         return self.covariates_model().residual(self.select(self.parts.plain))
 

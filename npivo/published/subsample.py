@@ -5,20 +5,16 @@ A split by clusters leaves a stage without some levels. Such a level gets its fa
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
+from npivo.data.rows import Block, Rows, Summand
 from npivo.data.schema import Schema
 from npivo.rows.sums import Columns, LevelEffects, Summer
-
-Summand = Callable[[Block], tuple[Floats, ...]]
 
 
 class Subsample:
@@ -27,7 +23,7 @@ class Subsample:
     def __init__(self, schema: Schema, rows: Rows, half: int | None = None) -> None:
         self._rows, self._half = rows, half
         self.weight, self.count = map(float, rows.sum(partial(_in_half, half, _sizes))[0])
-        self._summer = Summer(schema, cast(Rows, _Sums(rows, half, self.weight)))
+        self._summer = Summer(schema, _Sums(rows, half, self.weight))
         self._seen = self._summer.level_weights > 0
 
     @property
@@ -57,16 +53,14 @@ class Subsample:
         summer = self._summer
         table = np.zeros((summer.levels, seen.shape[1]))
         table[self._seen] = seen
-        for levels in np.split(np.arange(summer.levels), summer.starts)[1:]:
-            mean = summer.level_weights[levels] @ table[levels] / self.weight
-            table[levels[~self._seen[levels]]] = mean
+        for levels in summer.spans:
+            weights = summer.level_weights[levels]
+            table[levels][~self._seen[levels]] = weights @ table[levels] / weights.sum()
         return LevelEffects(summer.starts, table)
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """As much of `Rows` as a `Summer` uses."""
-
     rows: Rows
     half: int | None
     count: float  # the total weight

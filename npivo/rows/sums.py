@@ -5,17 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from npivo._compiled.levels import add_by_level, add_from_levels
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
+from npivo.blocks import block_slices, stream_threads
+from npivo.data.rows import Block, Summable
 from npivo.data.schema import Schema
+from npivo.rows.solver import solver_of
 
 Columns = Callable[[Block], Floats]
+Source = TypeVar("Source", bound=Summable)
 
 _ROUNDING = 3e-14
+_RIDGE = 1e-10  # of each level's weight. It shares out what two factors both hold
+_SOLVED_TOGETHER = 16  # columns: enough to fill the processor's vectors, few enough for its cache
+_HELD_ROWS, _HELD_ENTRIES = 10_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -26,12 +33,16 @@ class LevelEffects:
     table: Floats  # (levels, columns)
 
     def __call__(self, block: Block) -> Floats:
-        return np.asarray(self.table[block.absorbed + self.starts].sum(axis=1))
+        return self._added(block, 1.0, np.zeros((len(block), self.table.shape[1])))
 
     def remove(self, block: Block, values: Floats) -> Floats:
         """Take the effects out of `values`, in place."""
-        for codes in (block.absorbed + self.starts).T:
-            values -= self.table[codes]
+        return self._added(block, -1.0, values)
+
+    def _added(self, block: Block, sign: float, values: Floats) -> Floats:
+        if len(self.starts):
+            places = block.absorbed + self.starts
+            add_from_levels(places, sign * block.level_loadings, self.table, values)
         return values
 
     def combined(self, weights: Floats) -> LevelEffects:
@@ -45,42 +56,70 @@ def no_effects(columns: int) -> LevelEffects:
     return LevelEffects(np.empty(0, np.int64), np.empty((0, columns)))
 
 
-class Summer:
+class Summer(Generic[Source]):
     """Makes passes over the rows. The absorbed factors are partialled out without dense dummies."""
 
-    def __init__(self, schema: Schema, rows: Rows) -> None:
+    def __init__(self, schema: Schema, rows: Source) -> None:
         self.rows = rows
-        edges = np.cumsum([0, *(len(factor.levels) for factor in schema.absorbed)])
-        self.starts, self.levels = edges[:-1], int(edges[-1])
-        self.level_weights = np.empty(0)
+        counts = [len(factor.levels) for factor in schema.absorbed]
+        self.starts, self.levels = np.cumsum([0, *counts])[:-1], sum(counts)
+        self.sloped = np.repeat([factor.sloped for factor in schema.absorbed], counts) == 1
+        self.level_weights = np.empty(0)  # the sums of each level's squared loadings
         if self.levels:
             from scipy.sparse import diags_array
-            from scipy.sparse.linalg import splu
 
-            (shared,) = rows.sum(partial(_shared_weights, self.starts, self.levels))
-            self.level_weights = shared.diagonal()
-            # Two factors both hold the constant.
-            ridge = diags_array(1e-10 * self.level_weights + 1e-12)
-            self._solver = splu((shared + ridge).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)  # type: ignore[attr-defined]
+            held: Any = rows.sum(partial(_shared_weights, self.starts, self.levels))[0]
+            normal = held.total()
+            self.level_weights = normal.diagonal()
+            self._ridge = _RIDGE * self.level_weights + 1e-12
+            self._solve = solver_of(normal + diags_array(self._ridge))
 
     def products(self, columns: Columns) -> tuple[Floats, LevelEffects]:
         """The products of the columns less their level effects, and those effects."""
-        gram, *rest = self.rows.sum(partial(_block_products, columns, self.starts))
-        gram = guard_rounding(gram)
         if not self.levels:
+            gram = products_of(self.rows, columns)
             return gram, no_effects(len(gram))
-        by_level: Any = rest[0]
-        sums = np.zeros((self.levels, len(gram)))
-        sums[by_level.levels] = by_level.sums
-        table = self._solver.solve(sums)
-        mean = sums.sum(axis=0) / self.level_weights.sum()
-        gram = gram - sums.T @ table + self.rows.count * np.outer(mean, mean)
-        return (gram + gram.T) / 2, LevelEffects(self.starts, table - mean / len(self.starts))
+        by_level: Any
+        gram, by_level = self.rows.sum(partial(_level_products, columns, self.starts, self.levels))
+        table, heights = by_level.total(), ~self.sloped
+        mean = heights @ table / self.level_weights[heights].sum()
+        gram = guard_rounding(gram) + self.rows.count * np.outer(mean, mean) - self._absorb(table)
+        for levels in (spread := [at for at in self.spans if heights[at.start]]):
+            table[levels] -= mean / len(spread)
+        return gram, LevelEffects(self.starts, table)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Of each factor's levels."""
+        return list(map(slice, self.starts, [*self.starts[1:], self.levels]))
+
+    def _absorb(self, table: Floats) -> Floats:
+        """Turn the sums by level into effects, in place. Gives the products that they explain."""
+
+        def solve(own: slice) -> tuple[Floats, Floats]:
+            sums = np.ascontiguousarray(table[:, own])
+            effects = self._solve(sums)
+            return effects, sums + self._ridge[:, None] * effects
+
+        explained = np.zeros((table.shape[1],) * 2)
+        parts = block_slices(table.shape[1], _SOLVED_TOGETHER)
+        for own, (effects, sums) in zip(parts, stream_threads(solve, parts), strict=True):
+            table[:, own] = effects
+            explained[: own.stop, own] = table[:, : own.stop].T @ sums
+        return np.asarray(np.triu(explained) + np.triu(explained, 1).T)
 
 
-def products_of(rows: Rows, columns: Columns) -> Floats:
+def products_of(rows: Summable, columns: Columns) -> Floats:
     """The products of the columns as they are, whatever factors the model absorbs."""
-    return guard_rounding(rows.sum(partial(_block_products, columns, np.empty(0, np.int64)))[0])
+    return guard_rounding(rows.sum(partial(_block_products, columns))[0])
+
+
+def sums_by_level(
+    rows: Summable, codes: Callable[[Block], Integers], levels: int, columns: Columns
+) -> Floats:
+    """The columns' weighted sums in each level. A row may have several codes."""
+    found: Any = rows.sum(partial(_own_levels, codes, levels, columns))[0]
+    return np.asarray(found.total())
 
 
 def guard_rounding(gram: Floats) -> Floats:
@@ -88,42 +127,86 @@ def guard_rounding(gram: Floats) -> Floats:
     return gram + np.diag(_ROUNDING * np.diagonal(gram))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _LevelSums:
-    """Sums for only the levels that occur, since a block sees few of them."""
+    """Sums by level. A few rows are held as they are: a table for each block would be vast.
 
-    levels: Integers
-    sums: Floats
+    Adding fills the left one's table in place.
+    """
 
-    @classmethod
-    def of(cls, codes: Integers, weights: Floats, values: Floats) -> _LevelSums:
-        levels, inverse = np.unique(codes, return_inverse=True)
-        return cls(levels, _incidence(inverse.reshape(codes.shape), weights, len(levels)) @ values)
+    levels: int
+    held: list[tuple[Integers, Floats, Floats]]  # places, loadings and values
+    table: Floats | None = None
 
     def __add__(self, other: _LevelSums) -> _LevelSums:
-        codes = np.concatenate([self.levels, other.levels])[:, None]
-        return self.of(codes, np.ones(len(codes)), np.vstack([self.sums, other.sums]))
+        tables = [each.table for each in (self, other) if each.table is not None]
+        if len(tables) == 2:
+            tables[0] += tables[1]
+        both = _LevelSums(self.levels, self.held + other.held, tables[0] if tables else None)
+        if tables or sum(len(each[0]) for each in both.held) > min(self.levels, _HELD_ROWS):
+            both.total()
+        return both
+
+    def total(self) -> Floats:
+        if self.table is None:
+            self.table = np.zeros((self.levels, self.held[0][2].shape[1]))
+        for rows in self.held:
+            add_by_level(*rows, self.table)
+        self.held = []
+        return self.table
 
 
-def _incidence(codes: Integers, weights: Floats, levels: int) -> Any:
-    """Sparse (levels, rows), with each row's weight at each of its levels."""
-    from scipy.sparse import csc_array
+@dataclass(frozen=True)
+class _SharedWeights:
+    """The weight that each two levels share, as entries that are merged whenever they double."""
 
-    rows, factors = codes.shape
-    entries = np.repeat(weights, factors), codes.ravel(), np.arange(rows + 1) * factors
-    return csc_array(entries, shape=(levels, rows))
+    levels: int
+    parts: tuple[tuple[Floats, Integers, Integers], ...]
+
+    def __add__(self, other: _SharedWeights) -> _SharedWeights:
+        both = _SharedWeights(self.levels, self.parts + other.parts)
+        sizes = [len(part[0]) for part in both.parts]
+        if sum(sizes) < max(2 * sizes[0], _HELD_ENTRIES):
+            return both
+        merged = both.total().tocoo()
+        return _SharedWeights(self.levels, ((merged.data, merged.row, merged.col),))
+
+    def total(self) -> Any:
+        from scipy.sparse import csr_array
+
+        weights, *places = map(np.concatenate, zip(*self.parts, strict=True))
+        return csr_array((weights, places), shape=(self.levels,) * 2)
 
 
 def _shared_weights(starts: Integers, levels: int, block: Block) -> tuple[Any]:
-    incidence = _incidence(block.absorbed + starts, np.sqrt(block.weights), levels)
-    return (incidence @ incidence.T,)
+    places = (block.absorbed + starts).astype(np.int32)
+    entries = block.level_loadings * np.sqrt(block.weights)[:, None]
+    left, right = np.divmod(np.arange(len(starts) ** 2), len(starts))
+    parts = entries[:, left] * entries[:, right], places[:, left], places[:, right]
+    return (_SharedWeights(levels, (tuple(part.ravel() for part in parts),)),)  # type: ignore[arg-type]
 
 
-def _block_products(columns: Columns, starts: Integers, block: Block) -> tuple[Any, ...]:
-    values = columns(block)
-    by_level = (
-        [_LevelSums.of(block.absorbed + starts, block.weights, values)] if len(starts) else []
-    )
-    if (block.weights != 1).any():
-        values = values * np.sqrt(block.weights)[:, None]
-    return values.T @ values, *by_level
+def _own_levels(
+    codes: Callable[[Block], Integers], levels: int, columns: Columns, block: Block
+) -> tuple[Any]:
+    places = codes(block).reshape(len(block), -1)
+    weights = block.weights[:, None].repeat(places.shape[1], axis=1)
+    return (_LevelSums(levels, [(places, weights, np.ascontiguousarray(columns(block)))]),)
+
+
+def _level_products(
+    columns: Columns, starts: Integers, levels: int, block: Block
+) -> tuple[Any, ...]:
+    values = np.ascontiguousarray(columns(block))
+    held = block.absorbed + starts, block.level_loadings * block.weights[:, None], values
+    return _weighted_products(values, block.weights), _LevelSums(levels, [held])
+
+
+def _block_products(columns: Columns, block: Block) -> tuple[Floats]:
+    return (_weighted_products(columns(block), block.weights),)
+
+
+def _weighted_products(values: Floats, weights: Floats) -> Floats:
+    if (weights != 1).any():
+        values = values * np.sqrt(weights)[:, None]
+    return np.asarray(values.T @ values)

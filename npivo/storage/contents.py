@@ -59,6 +59,7 @@ def contents_of(analysis: Analysis, rows: bool) -> SavedFit:
         responses,
         _saved_rows(dataset, recipe.outcomes) if rows and dataset.has_rows else None,
         analysis.advice if isinstance(analysis, SavedAnalysis) else "",
+        dataset.singletons,
     )
 
 
@@ -72,6 +73,7 @@ def analysis_of(saved: SavedFit, refit: Refit, trust: bool) -> SavedAnalysis:
         saved.notes,
         saved.dependence,
         sampled=rows.index is None,
+        singletons=saved.singletons,
     )
     outcomes = None
     if rows.outcomes is not None and rows.outcome_dependence is not None:

@@ -50,48 +50,50 @@ class SavedFit:
     dose_responses: tuple[DoseTable, ...]
     rows: SavedRows | None
     advice: str  # a warning for whoever loads the fit
+    singletons: int = 0
 
 
 RECORDS: dict[str, tuple[type, str]] = {
     "saved fit": (
         SavedFit,
         "model settings encoder count outcome_count dropped dependence notes curve tables grids "
-        "dose_responses rows advice",
+        "dose_responses rows advice singletons",
     ),
     # The data
     "encoder": (Encoder, "design schema"),
     "formula design": (design.Design, "terms weights missing formula clusters notes"),
     "formula term": (design.Term, "part expression"),
     "formula part": (design.Part, "argument noun role stem treatment"),
-    "expression": (Expression, "name sources code constants foreign states rowwise"),
+    "expression": (Expression, "name sources code constants foreign states rowwise absorbs"),
     "schema": (Schema, "y x z o linear absorbed treatments"),
     "variable": (
         Variable,
-        "name role kind start width center scale levels low high distinct term support dated",
+        "name role kind start width center scale levels low high distinct term support dated "
+        "sloped pairs lone",
     ),
-    "dependence": (Dependence, "cov_type clusters maxlags lopsided"),
+    "dependence": (Dependence, "cov_type clusters maxlags lopsided ways"),
     "rows": (SavedRows, "block index outcomes outcome_dependence"),
-    "block": (Block, "y x z o linear absorbed weights cluster"),
+    "block": (Block, "y x z o linear absorbed weights cluster loadings ways"),
     "index": (PlainIndex, "names dtypes levels"),
     # The results
     "tables": (
         Tables,
         "covariance lengthscales effects estimand diagnostics influence other_effects",
     ),
-    "effects": (Effects, "estimates covariance weakness"),
+    "effects": (Effects, "estimates covariance weakness df"),
     "diagnostics": (
         Diagnostics,
         "strength linearity exogeneity overidentification heterogeneity ols linear_2sls "
-        "weak_instruments remark",
+        "weak_instruments remark instruments reduced_form first_stages",
     ),
-    "hypothesis test": (HypothesisTest, "name null statistic pvalue df reason"),
+    "hypothesis test": (HypothesisTest, "name null statistic pvalue df reason caveat"),
     "instrument strength": (InstrumentStrength, "term f_statistic pvalue partial_r2 directions"),
     "dose response": (DoseTable, "treatment slope averages own_variance"),
     # The curve
     "curve": (StoredCurve, "columns coefficients level variance scatter"),
     "constant": (nodes.Constant, "number"),
     "input": (nodes.Input, "role columns"),
-    "level table": (nodes.LevelTable, "starts table"),
+    "level table": (nodes.LevelTable, "starts table power"),
     "select": (nodes.Select, "of columns"),
     "stack": (nodes.Stack, "parts"),
     "affine": (nodes.Affine, "of weights shift"),

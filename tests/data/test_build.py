@@ -176,11 +176,9 @@ def test_a_reference_level_and_a_text_outcome(frame, dataset_of):
 
 def test_interactions_are_products_and_crossings(frame, dataset_of, assert_same_rows):
     frame = frame.assign(op=frame.o * frame.p, gb=frame.g + frame.b.astype(str))
-    slopes = {level: frame.k * (frame.g == level) for level in ("east", "north", "west")}
-    expected = dataset_of(
-        "y ~ linear(op + gb + east + north + west) + [x ~ z]", frame.assign(**slopes)
-    )
-    assert_same_rows(dataset_of("y ~ linear(o:p + g:C(b) + k:g) + [x ~ z]", frame), expected)
+    slopes = {level: frame.z * (frame.g == level) for level in ("east", "north", "west")}
+    expected = dataset_of("y ~ linear(op + gb) + [x ~ east + north + west]", frame.assign(**slopes))
+    assert_same_rows(dataset_of("y ~ linear(o:p + g:C(b)) + [x ~ z:g]", frame), expected)
 
 
 def test_cards_usual_controls_pass_without_a_note(dataset_of):

@@ -61,7 +61,7 @@ def test_lopsided_clusters_keep_the_variance_of_a_mean_unbiased(frame, dataset_o
         ("cluster", None, "needs cov_kwds"),
         ("cluster", {"group": "id"}, "Did you mean 'groups'"),
         ("cluster", {"groups": "idd"}, "Did you mean 'id'"),
-        ("cluster", {"groups": ["id", "g"]}, "one way only"),
+        ("cluster", {"groups": ["id", "g", "o", "p", "k"]}, "from 1 to 4"),
         ("cluster", {"groups": np.ones(400)}, "one cluster"),
         ("cluster", {"groups": np.arange(398)}, "groups has 398 rows"),
         ("cluster", {"groups": pd.Series(range(400))[::-1]}, "index of groups differs"),

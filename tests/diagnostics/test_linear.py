@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from linearmodels.iv import IV2SLS
 from numpy.testing import assert_allclose
-from statsmodels.stats import multivariate
+from scipy import stats
 
 import npivo
 from npivo.inference.effects import in_user_units
@@ -34,7 +34,7 @@ COVARIANCES = {
         {"groups": "g"},
         {"cov_type": "clustered", "clusters": DATA["g"], "debiased": True},
     ),
-    "HAC": ({"maxlags": 4}, {"cov_type": "kernel", "kernel": "bartlett", "bandwidth": 4}),
+    "HAC": ({"maxlags": 4}, {"cov_type": "kernel", "bandwidth": 4, "debiased": True}),
 }
 
 
@@ -60,8 +60,7 @@ def test_2sls_with_an_absorbed_factor_equals_dense_dummies():
     ours = in_user_units(analysis.terms, analysis.diagnostics.linear_2sls)
     reference = IV2SLS.from_formula("y ~ 1 + o + C(g) + [x ~ z1 + z2]", data).fit(debiased=True)
     assert_allclose(ours.estimates, reference.params["x"], rtol=1e-6)
-    # The constant may be counted twice among the parameters.
-    assert_allclose(np.sqrt(ours.covariance), reference.std_errors["x"], rtol=2e-3)
+    assert_allclose(np.sqrt(ours.covariance), reference.std_errors["x"], rtol=1e-6)
 
 
 def without_covariates(cov_type):
@@ -82,11 +81,19 @@ def test_the_p_value_at_anderson_rubins_ends_is_alpha(cov_type):
     """Hotelling's test that the instruments' products with y - b x have mean zero."""
     y, x, z1, z2 = (smf.ols(f"{name} ~ o + c", DATA).fit().resid for name in ("y", "x", "z1", "z2"))
     (ends,) = without_covariates(cov_type).anderson_rubin(alpha=0.1).intervals
+    pull = smf.ols("x ~ z1 + z2 - 1", {"x": x, "z1": z1, "z2": z2}).fit().fittedvalues
+    groups = DATA["g"] if cov_type == "cluster" else DATA.index
+    shares = (pull**2).groupby(groups).sum().to_numpy() / (pull**2).sum()
+    # The centred sums have this covariance, whose eigenvalues give Satterthwaite's freedom.
+    centred = np.diag(shares) - np.outer(shares, shares)
+    df = np.trace(centred) ** 2 / np.sum(centred**2)
     for end in ends:
-        products = pd.concat([z1, z2], axis=1).mul(y - end * x, axis=0)
-        units = products.groupby(DATA["g"]).sum() if cov_type == "cluster" else products
+        sums = pd.concat([z1, z2], axis=1).mul(y - end * x, axis=0).groupby(groups).sum()
+        covariance = sums.cov() * (len(sums) - 1) / np.trace(centred)
+        statistic = sums.sum() @ np.linalg.solve(covariance, sums.sum())
         # The tolerance is that of the factor for the five fitted parameters.
-        assert multivariate.test_mvmean(units.to_numpy()).pvalue == pytest.approx(0.1, abs=0.003)
+        pvalue = stats.f.sf(statistic * (df - 1) / (2 * df), 2, df - 1)
+        assert pvalue == pytest.approx(0.1, abs=0.003)
 
 
 def test_an_irrelevant_instrument_gives_a_warning_and_no_false_precision():

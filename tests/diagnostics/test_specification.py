@@ -57,7 +57,7 @@ def test_an_invalid_instrument_is_found():
     ("formula", "name", "reason"),
     [
         ("y ~ [x ~ z1]", "heterogeneity", "no covariates"),
-        ("y ~ [x ~ z1]", "overidentification", "no more instruments"),
+        ("y ~ [x ~ z1]", "overidentification", "needs more instruments"),
         ("y ~ [x ~ offered]", "linearity", "too few values"),
         ("y ~ [treated ~ z1]", "linearity", "continuous"),
     ],

@@ -39,7 +39,7 @@ def dense_average(data, features, member=1.0, weights=1.0):
         ("HC0", None, {"cov_type": "robust"}),
         ("HC1", None, {"cov_type": "robust", "debiased": True}),
         ("cluster", {"groups": "id"}, {"cov_type": "clustered", "debiased": True}),
-        ("HAC", {"maxlags": 3}, {"cov_type": "kernel", "bandwidth": 3}),
+        ("HAC", {"maxlags": 3}, {"cov_type": "kernel", "bandwidth": 3, "debiased": True}),
     ],
 )
 def test_linear_limit_equals_linearmodels(cov_type, cov_kwds, theirs, weights):

@@ -24,7 +24,9 @@ def test_products_equal_those_of_residuals_on_dummies(levels):
     x, weights = rng.normal(size=(ROWS, 2)), rng.uniform(0.2, 1.8, ROWS)
     y, nothing = x[:, 0] + np.sin(codes).sum(axis=1) + 2, np.empty((ROWS, 0))
     block = Block(y, x, nothing, nothing, nothing, codes, weights / weights.mean())
-    schema = SimpleNamespace(absorbed=[SimpleNamespace(levels=range(count)) for count in levels])
+    schema = SimpleNamespace(
+        absorbed=[SimpleNamespace(levels=range(count), sloped=False) for count in levels]
+    )
     gram, effects = Summer(schema, MemoryRows(block)).products(columns)
 
     values, root = columns(block), np.sqrt(block.weights)[:, None]

@@ -61,7 +61,9 @@ def test_no_field_or_node_is_forgotten():
         for field in fields(kind)
         if field.name not in names.split()
     }
-    assert unsaved == {("encoder", "scope"), ("block", "group")}
+    assert unsaved == {("encoder", "scope"), ("block", "group")} | {
+        ("dependence", name) for name in ("way", "guarded")
+    }
     public = [value for name, value in vars(nodes).items() if not name.startswith("_")]
     kinds = {each for each in public if isinstance(each, type) and issubclass(each, nodes.Node)}
     assert kinds - {kind for kind, _ in RECORDS.values()} == {nodes.Node}

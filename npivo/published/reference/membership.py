@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,25 +10,43 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.data.rows import Block, Rows
+from npivo.data.schema import Schema
 from npivo.default.layout import controls
 from npivo.fit import Grouping
+from npivo.rows.sums import sums_by_level
 
 _LEAST_AGREEMENT = 0.8
 _RIDGE = 1e-6  # a column that is constant within the groups then decides
 
 
-def by_covariates(rows: Rows, grouping: Grouping) -> Grouping | None:
-    """Fisher's linear discriminant, or None where it misplaces much of some group."""
+def by_covariates(schema: Schema, rows: Rows, grouping: Grouping) -> Grouping | None:
+    """The first rule that misplaces little of any group, if there is one."""
+    for codes in _rules(schema, rows, grouping):
+        found = replace(grouping, codes=codes)
+        (table,) = rows.sum(partial(_confusion, grouping, found))
+        agreement = np.diagonal(table) / np.maximum(table.sum(axis=1), table.sum(axis=0))
+        if agreement.min() >= _LEAST_AGREEMENT:
+            return found
+    return None
+
+
+def _rules(schema: Schema, rows: Rows, grouping: Grouping) -> Iterator[Callable[[Block], Integers]]:
+    """Fisher's linear discriminant; then each absorbed factor's levels, by their largest groups."""
     gram, sums = rows.sum(partial(_sums, grouping))
     sizes = sums[:, 0]
     means = sums[:, 1:] / sizes[:, None]
     within = (gram[1:, 1:] - sums[:, 1:].T @ means) / sizes.sum()
     slopes = np.linalg.solve(within + _RIDGE * np.eye(len(within)), means.T)
     intercepts = np.log(sizes) - np.sum(means.T * slopes, axis=0) / 2
-    found = replace(grouping, codes=partial(_likeliest, np.vstack([intercepts, slopes])))
-    (table,) = rows.sum(partial(_confusion, grouping, found))
-    agreement = np.diagonal(table) / np.maximum(sizes, table.sum(axis=0))
-    return found if agreement.min() >= _LEAST_AGREEMENT else None
+    yield partial(_likeliest, np.vstack([intercepts, slopes]))
+    for factor in schema.absorbed:
+        own = partial(_by_level, factor.start, np.arange(factor.distinct))
+        largest = sums_by_level(rows, own, factor.distinct, grouping.indicators).argmax(axis=1)
+        yield partial(_by_level, factor.start, largest)
+
+
+def _by_level(column: int, table: Integers, block: Block) -> Integers:
+    return table[block.absorbed[:, column]]
 
 
 def _sums(grouping: Grouping, block: Block) -> tuple[Floats, ...]:

@@ -27,6 +27,7 @@ from npivo.published.reference.strength import weak_instrument_notes
 from npivo.published.reference.two_samples import Paired, TwoSamples
 from npivo.published.settings import Settings
 from npivo.published.units import Units
+from npivo.rows.freedom import absorbed_freedom
 
 Reference = OneSample | TwoSamples
 
@@ -74,7 +75,7 @@ def _system(
         (),
         np.array([0]),
         np.array([plain_pairs + embedding.regressions[0].pairs, plain_pairs]),
-        _absorbed_freedom(second),
+        absorbed_freedom(schema, second.summer.rows),
         features.learnt_freedom,
         second.design_effect,
         features.unlearnt,
@@ -99,10 +100,6 @@ def _treated(system: System, space: Workspace, freedom: float) -> System:
         count=space.summer.rows.count,
         worth=space.worth,
         design_effect=space.design_effect,
-        absorbed_freedom=_absorbed_freedom(space),
+        absorbed_freedom=absorbed_freedom(system.schema, space.summer.rows),
         learnt_freedom=freedom,
     )
-
-
-def _absorbed_freedom(space: Workspace) -> int:
-    return 0 if space.summer.rows.dependence.clusters else space.summer.levels

@@ -89,6 +89,9 @@ class _Both:
     def scores(self, block: Block) -> Floats:
         return self.treated.scores(block)
 
+    def influence(self, block: Block) -> Floats:
+        return self.treated.influence(block)
+
     @property
     def covariance(self) -> Floats:
         return self.treated.covariance + self.outcomes
@@ -118,7 +121,7 @@ class TwoSamples:
 
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         if grouping.own_moments:
-            known = by_covariates(rows, grouping)
+            known = by_covariates(self.errors.system.schema, rows, grouping)
             if known is None:
                 warn(f"{_UNKNOWN_GROUPS}Each group's figure averages the f of all rows.")
             grouping = known or replace(grouping, own_moments=False)
@@ -127,7 +130,11 @@ class TwoSamples:
         return self._of_both(debias(system, rows, *given, self._with_groups, system.ratio))
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
-        found = grouping if grouping.codes is None else by_covariates(rows, grouping)
+        found = (
+            grouping
+            if grouping.codes is None
+            else by_covariates(self.errors.system.schema, rows, grouping)
+        )
         if found is None:
             raise NpivoError(f"{_UNKNOWN_GROUPS}Group by a covariate or by a linear control.")
         return self._of_both(weighted_response(self.errors.system, rows, found, self._with_groups))

@@ -1,0 +1,61 @@
+"""Errors for estimates that rest on few of the clusters, such as those of a few treated states.
+
+The residuals of a cluster that decides an estimate are shrunk towards zero by it. So the variance
+is scaled up, and has fewer degrees of freedom (Bell and McCaffrey 2002).
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from npivo.arrays import Floats
+from npivo.data.caller import warn
+from npivo.data.clusters import concentration
+from npivo.data.rows import Dependence, Rows, satterthwaite, unshrinking
+from npivo.fit import Correction, Fit, Grouping
+
+_FEW = 10.0  # clusters
+_COST = "so the intervals are wide, and may still be too narrow if those clusters are the noisiest"
+
+
+def by_instruments(fit: Fit, rows: Rows) -> tuple[Dependence, tuple[str, ...]]:
+    """The dependence for all that rests on the instruments; a note if few clusters hold them."""
+    dependence = rows.dependence
+    squares, cubes, _ = concentration(rows, fit.weighted_response(rows, Grouping()).influence)
+    lopsided = float(squares.max()), float(cubes[squares.argmax()])
+    if lopsided[0] <= dependence.squares:
+        return dependence, ()
+    note = (
+        f"The instruments' variation lies in few of the {dependence.clusters:,} clusters, as when "
+        f"few are treated. It is worth {1 / lopsided[0]:.1f} even ones, {_COST}."
+    )
+    return replace(dependence, lopsided=lopsided), (note,) * int(
+        _count_few(squares, dependence) > 0
+    )
+
+
+def by_own_clusters(rows: Rows, correction: Correction, sandwich: Floats) -> tuple[Floats, Floats]:
+    """The covariance of a correction's scores, and each estimate's degrees of freedom."""
+    dependence = rows.dependence
+    squares, cubes, independent = concentration(rows, correction.influence)
+    even, count = 1 / dependence.clusters, len(squares)
+    squares, cubes = squares.clip(even), cubes.clip(even**2)
+    scales = np.tile(np.sqrt(unshrinking(squares) / dependence.centring_factor), 2)
+    sandwich, own = sandwich * np.outer(scales, scales), np.arange(count)
+    # One cluster alone shows none of its noise, which is then taken to be that of independent rows.
+    sandwich[own, own] = sandwich[own, own].clip(squares**2 * independent / rows.count)
+    df = np.minimum(satterthwaite(squares, cubes), dependence.clusters - 1)
+    if few := _count_few(squares, dependence):
+        which = f"{few:,} of the {count:,} estimates rest" if count > 1 else "The estimate rests"
+        warn(
+            f"{which} on few clusters, worth as little as {1 / squares.max():.1f} even ones, "
+            f"{_COST}."
+        )
+    return sandwich + correction.covariance, df
+
+
+def _count_few(squares: Floats, dependence: Dependence) -> int:
+    """Of the estimates that rest on far fewer clusters than a note has already told of."""
+    return int(np.sum(squares > max(1 / _FEW, 2 * dependence.squares)))
