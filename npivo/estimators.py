@@ -43,12 +43,12 @@ def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
             'estimand="weighted" does not.',
         )
     # A saved fit's dependence has what its instruments showed, which must not steer a refit.
-    even = rows.under(replace(rows.dependence, lopsided=None))
+    even = rows.under(replace(rows.dependence, lopsided=None, shrinking=1.0))
     fit, chosen = run(dataset.schema, even, recipe.outcomes, **settings)
     # With its choices among the settings, a refit repeats this fit whatever tuning has become.
     recipe = replace(recipe, settings=recipe.settings | chosen)
     if rows.dependence.clusters and not dataset.schema.proximal:
-        dependence, few = by_instruments(fit, rows)
+        dependence, few = by_instruments(dataset.schema, fit, rows)
         dataset, rows = replace(dataset, dependence=dependence), rows.under(dependence)
         notes += few
     fit = replace(fit, notes=fit.notes + notes)

@@ -19,6 +19,7 @@ from npivo.data.partitions import Partitions
 from npivo.data.rows import Block, Rows, Summand
 from npivo.data.schema import Schema, Variable, effect_columns
 from npivo.errors import NpivoError
+from npivo.rows.freedom import random_signs
 from npivo.rows.sums import LevelEffects, Summer, sums_by_level
 from npivo.rows.worth import mean_copies
 
@@ -274,5 +275,4 @@ def _probes(schema: Schema, instrument: Variable, block: Block) -> Floats:
     keys = pd.util.hash_pandas_object(pd.DataFrame(contents), index=False).to_numpy()
     for codes in block.absorbed[:, : len(schema.absorbed)].T:
         keys = keys + pd.util.hash_array(codes)
-    bits = pd.util.hash_array(keys)[:, None] >> np.arange(_PROBES, dtype=np.uint64) & np.uint64(1)
-    return np.asarray((2.0 * bits - 1) / np.sqrt(block.weights)[:, None])
+    return random_signs(pd.util.hash_array(keys), _PROBES) / np.sqrt(block.weights)[:, None]

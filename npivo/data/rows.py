@@ -76,13 +76,14 @@ class Dependence:
     # Where the clusters count unevenly: the sums of their shares squared and cubed.
     lopsided: tuple[float, float] | None = None
     ways: tuple[int, ...] = ()  # the number of clusters in each column of `Block.ways`
+    shrinking: float = 1.0  # of the variance, by fixed effects that share the clusters' shocks
     way: int | None = None  # the one column of those by which this clusters
     guarded: bool = True  # no variance is below what any one way of clustering gives
 
     @property
     def conventional(self) -> Dependence:
         """As fixest and Stata take it, with no regard for how the clusters differ."""
-        return replace(self, lopsided=None, guarded=False)
+        return replace(self, lopsided=None, shrinking=1.0, guarded=False)
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -111,7 +112,7 @@ class Dependence:
         """Undoes the shrinking of clusters' sums by their mean: G / (G - 1) for G even ones."""
         if self.cov_type != "cluster":
             return 1.0
-        return float(unshrinking(self.squares))
+        return float(unshrinking(self.squares)) * self.shrinking
 
     def small_sample_factor(self, rows: int, parameters: float) -> float:
         """Stata's factors on a covariance of scores, for the shrinking of residuals by a fit."""

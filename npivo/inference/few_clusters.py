@@ -14,16 +14,20 @@ from npivo.arrays import Floats
 from npivo.data.caller import warn
 from npivo.data.clusters import concentration
 from npivo.data.rows import Dependence, Rows, satterthwaite, unshrinking
+from npivo.data.schema import Schema
 from npivo.fit import Correction, Fit, Grouping
+from npivo.rows.freedom import shrinking_between_clusters
 
 _FEW = 10.0  # clusters
 _COST = "so the intervals are wide, and may still be too narrow if those clusters are the noisiest"
 
 
-def by_instruments(fit: Fit, rows: Rows) -> tuple[Dependence, tuple[str, ...]]:
+def by_instruments(schema: Schema, fit: Fit, rows: Rows) -> tuple[Dependence, tuple[str, ...]]:
     """The dependence for all that rests on the instruments; a note if few clusters hold them."""
-    dependence = rows.dependence
-    squares, cubes, _ = concentration(rows, fit.weighted_response(rows, Grouping()).influence)
+    influence = fit.weighted_response(rows, Grouping()).influence
+    shrinking = shrinking_between_clusters(schema, rows, influence)
+    dependence = replace(rows.dependence, shrinking=shrinking)
+    squares, cubes, _ = concentration(rows, influence)
     lopsided = float(squares.max()), float(cubes[squares.argmax()])
     if lopsided[0] <= dependence.squares:
         return dependence, ()
@@ -42,7 +46,7 @@ def by_own_clusters(rows: Rows, correction: Correction, sandwich: Floats) -> tup
     squares, cubes, independent = concentration(rows, correction.influence)
     even, count = 1 / dependence.clusters, len(squares)
     squares, cubes = squares.clip(even), cubes.clip(even**2)
-    scales = np.tile(np.sqrt(unshrinking(squares) / dependence.centring_factor), 2)
+    scales = np.tile(np.sqrt(unshrinking(squares) / unshrinking(dependence.squares)), 2)
     sandwich, own = sandwich * np.outer(scales, scales), np.arange(count)
     # One cluster alone shows none of its noise, which is then taken to be that of independent rows.
     sandwich[own, own] = sandwich[own, own].clip(squares**2 * independent / rows.count)

@@ -1,38 +1,80 @@
-"""The degrees of freedom that fixed effects cost, by the rule of fixest (Berge 2018)."""
+"""How far fixed effects shrink the residuals, and with them the errors."""
 
 from __future__ import annotations
 
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from npivo.arrays import Floats, Integers
+from npivo.arrays import Floats, Integers, Mask
 from npivo.data.rows import Block, Rows
 from npivo.data.schema import Schema
-from npivo.rows.sums import sums_by_level
+from npivo.rows.sums import Columns, LevelEffects, Summer, sums_by_level
 
 _GOLDEN_SECTION = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
+_PROBES = 16
 
 
 def absorbed_freedom(schema: Schema, rows: Rows) -> int:
-    """Beyond the constant. A factor whose levels each lie in one cluster costs nothing, since the
-    clusters' sums already allow for it."""
+    """Beyond the constant, by the rule of fixest (Berge 2018). A factor whose levels each lie in
+    one cluster costs nothing, since the clusters' sums already allow for it."""
+    return _freedom(schema, *_nesting(schema, rows)) if schema.absorbed else 0
+
+
+def shrinking_between_clusters(schema: Schema, rows: Rows, influence: Columns) -> float:
+    """By how much that rule still leaves a clustered variance too small.
+
+    Effects that cut across clusters, or that few clusters share, take more of a cluster's common
+    shock than of a row's own. Random shocks, as large as the rows' own, measure how much.
+    """
     if not schema.absorbed:
-        return 0
+        return 1.0
+    levels, nested = _nesting(schema, rows)
+    heights = [not each.sloped for each in schema.absorbed]
+    # Effects within the clusters leave no common shock, in the estimate or in its error.
+    ways = np.flatnonzero(~nested[heights].any(axis=0)).tolist()
+    if not ways:
+        return 1.0
+    summer, counts = Summer(schema, rows), rows.dependence.counts
+    true, seen = np.zeros((2, 1))
+    for way in ways:
+        effects = summer.products(partial(_shocks, way))[1]
+        probed = partial(_probed, influence, way, effects)
+        sums = sums_by_level(rows, partial(_way, way), counts[way], probed)
+        sums = sums.reshape(len(sums), -1, _PROBES + 2)
+        independent = sums[..., 0].sum(axis=0)
+        true = true + np.sum(sums[..., 1] ** 2, axis=0)
+        seen = seen + np.sum(sums[..., 2:] ** 2, axis=(0, 2)) / _PROBES
+    seen *= rows.dependence.small_sample_factor(rows.count, _freedom(schema, levels, nested))
+    return float(np.max((true + independent) / (seen + independent + 1e-300), initial=1.0))
+
+
+def _freedom(schema: Schema, levels: Integers, nested: Mask) -> int:
+    sloped = [each.sloped for each in schema.absorbed]
+    return int(np.where(sloped, levels, (levels - 1) * ~nested.any(axis=1)).sum())
+
+
+def _nesting(schema: Schema, rows: Rows) -> tuple[Integers, Mask]:
+    """Each factor's levels that occur; and (factors, ways), whether each lies in one cluster."""
     edges = np.cumsum([0, *(len(each.levels) for each in schema.absorbed)])
     marks = _marks if rows.dependence.clusters else _ones
     sums = sums_by_level(rows, partial(_places, edges[:-1]), edges[-1], marks)
-    freedom = 0
-    for factor, own in zip(schema.absorbed, np.split(sums, edges[1:-1]), strict=True):
+    levels, nested = [], []
+    for own in np.split(sums, edges[1:-1]):
         weights, moments = np.split(own[own[:, 0] > 0], [1], axis=1)
         means, squares = np.split(moments / weights, 2, axis=1)
-        nested = np.all(squares - means**2 < 1e-11, axis=0).any()
-        freedom += len(weights) if factor.sloped else (len(weights) - 1) * (not nested)
-    return int(freedom)
+        levels.append(len(weights))
+        nested.append(np.all(squares - means**2 < 1e-11, axis=0))
+    return np.array(levels), np.array(nested)
 
 
 def _places(starts: Integers, block: Block) -> Integers:
     return block.absorbed + starts
+
+
+def _way(way: int, block: Block) -> Integers:
+    return block.clusterings[:, way]
 
 
 def _ones(block: Block) -> Floats:
@@ -42,3 +84,22 @@ def _ones(block: Block) -> Floats:
 def _marks(block: Block) -> Floats:
     marks = block.clusterings * _GOLDEN_SECTION % 1
     return np.hstack([_ones(block), marks, marks**2])
+
+
+def _shocks(way: int, block: Block) -> Floats:
+    return random_signs(pd.util.hash_array(_way(way, block)), _PROBES)
+
+
+def random_signs(hashes: np.ndarray, count: int) -> Floats:
+    """(rows, count), from each row's 64 bits."""
+    return np.asarray(
+        2.0 * (hashes[:, None] >> np.arange(count, dtype=np.uint64) & np.uint64(1)) - 1
+    )
+
+
+def _probed(influence: Columns, way: int, effects: LevelEffects, block: Block) -> Floats:
+    """For each estimate: its weighted square, itself, and itself times each shock's residual."""
+    values = influence(block)[:, :, None]
+    shocks = np.hstack([_ones(block), effects.remove(block, _shocks(way, block))])[:, None]
+    squares = values**2 * block.weights[:, None, None]
+    return np.dstack([squares, values * shocks]).reshape(len(block), -1)

@@ -71,7 +71,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         "name role kind start width center scale levels low high distinct term support dated "
         "sloped pairs lone",
     ),
-    "dependence": (Dependence, "cov_type clusters maxlags lopsided ways"),
+    "dependence": (Dependence, "cov_type clusters maxlags lopsided ways shrinking"),
     "rows": (SavedRows, "block index outcomes outcome_dependence"),
     "block": (Block, "y x z o linear absorbed weights cluster loadings ways"),
     "index": (PlainIndex, "names dtypes levels"),
