@@ -17,7 +17,6 @@ Level = str | float | bool
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime64", "datetime", "date", "period"}
 _DAY = pd.Timedelta(days=1)
-_EPOCH = pd.Timestamp("1970-01-01")
 
 
 @dataclass(frozen=True)
@@ -68,13 +67,12 @@ def as_column(values: Any, name: str) -> Column:
     series = pd.Series(values, copy=False)
     if isinstance(series.dtype, pd.CategoricalDtype):
         labels = tuple(map(as_level, series.cat.categories.tolist()))
-        ordered = all(isinstance(label, str) for label in labels)
-        return Column(series.cat.codes.to_numpy(), labels, declared=True, ordered=ordered)
+        return Column(series.cat.codes.to_numpy(), labels, declared=True, ordered=True)
     kind = pd.api.types.infer_dtype(series)
     if kind in _NUMBERS:
         return Column(series.to_numpy(float, na_value=np.nan))
     if kind in _DATES:
-        return Column(_days(series), dated=True)
+        return Column(seconds_since_1970(as_moments(series)) / _DAY.total_seconds(), dated=True)
     if kind in ("timedelta64", "timedelta"):
         return Column((pd.to_timedelta(series) / _DAY).to_numpy(float, na_value=np.nan))
     if kind == "complex":
@@ -103,8 +101,20 @@ def as_dates(days: Floats) -> NDArray[np.datetime64]:
     return np.rint(days * 86_400_000).astype("datetime64[ms]")
 
 
-def _days(series: pd.Series) -> Floats:
+def as_moments(series: pd.Series) -> pd.DatetimeIndex:
+    """Dates of any dtype, in microseconds: nanoseconds, pandas 2's default, end in 2262."""
     if isinstance(series.dtype, pd.PeriodDtype):
-        series = series.dt.to_timestamp()
-    moments = pd.DatetimeIndex(pd.to_datetime(series, utc=True)).tz_localize(None)
-    return np.asarray((moments - _EPOCH) / _DAY, float)
+        ordinals = series.dt.asfreq("s", "start").array.asi8  # type: ignore[attr-defined]
+        series = pd.Series(ordinals.view("datetime64[s]"))
+    if not isinstance(series.dtype, np.dtype | pd.DatetimeTZDtype) or series.dtype == object:
+        codes, distinct = pd.factorize(series)
+        stamps = [pd.Timestamp(each) for each in distinct]
+        instants = np.array([*(each.as_unit("us").asm8 for each in stamps), "NaT"], "M8[us]")
+        zone = stamps[0].tz if stamps else None
+        moments = pd.DatetimeIndex(instants[codes])
+        return moments if zone is None else moments.tz_localize("UTC").tz_convert(zone)
+    return pd.DatetimeIndex(series).as_unit("us")
+
+
+def seconds_since_1970(moments: pd.DatetimeIndex) -> Floats:
+    return (moments.to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")

@@ -7,17 +7,46 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.data import shapes
+from npivo.data.design import Design
+from npivo.data.formula import with_linear
+from npivo.data.options import listed
+from npivo.data.probe import columns_of, values_of
 from npivo.data.rows import Block
+from npivo.data.rules import FEW_VALUES, MAX_FACTORS, Sources, find_rule, is_discrete
 from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError
 
-MIN_POINTS_ON_A_CURVE = 12
+MIN_POINTS_ON_A_CURVE = 5
+MAX_PRODUCTS = 100  # of the columns of a treatment and of one other variable
 
 
-def check_derived(schema: Schema, probe: Block, titles: dict[str, str]) -> None:
-    """`schema` lists the variables that are kept, and `probe` has some evenly spaced rows."""
-    for variable, reason in _derived(schema, probe, titles):
-        raise fault(schema, variable, titles[variable.name], reason)
+def check_derived(design: Design, schema: Schema, probe: Block, titles: dict[str, str]) -> None:
+    """`schema` lists the variables that are kept, and `probe` has some of the rows."""
+    treatments = [each for each in schema.treatments if each.role == "o"]
+    treatments += [each for each in schema.x if not np.isnan(values_of(probe, each)).any()]
+    covariates = [each for each in schema.o if each not in treatments]
+
+    def named(sources: Sources) -> str:
+        single = len(sources) == 1
+        return f"the {titles[sources[0].name]}" if single else listed(v.name for v in sources)
+
+    for source in treatments:
+        for target, others in _built_from(source, schema, probe, treatments):
+            reason = " and ".join(f"the {titles[each.name]}" for each in (source, *others))
+            raise fault(schema, target, titles[target.name], f"is built from {reason}")
+    # A curve in a linear control is new to the model, as in a regression kink design.
+    if rule := find_rule(probe, schema.z, covariates):
+        instrument, sources = rule
+        raise NpivoError(
+            f"The {titles[instrument.name]} is determined by {named(sources)}, in which f may "
+            "take any shape, so it identifies nothing. A design such as a discontinuity, a kink or "
+            "a class-size rule needs what sets the rule to enter linearly. "
+            f"{_with_linear_controls(design, schema, probe, covariates)}"
+        )
+    if rule := find_rule(probe, treatments, covariates):
+        treatment, sources = rule
+        raise fault(schema, treatment, titles[treatment.name], f"is determined by {named(sources)}")
 
 
 def fault(schema: Schema, variable: Variable, title: str, reason: str) -> NpivoError:
@@ -30,43 +59,79 @@ def fault(schema: Schema, variable: Variable, title: str, reason: str) -> NpivoE
     return NpivoError(f"The {title} {reason}, {result}.")
 
 
-def _derived(
-    schema: Schema, probe: Block, titles: dict[str, str]
-) -> Iterator[tuple[Variable, str]]:
-    def values(variables: Sequence[Variable]) -> Floats:
-        return np.array([getattr(probe, each.role)[:, each.start] for each in variables]).T
-
-    treatments = [each for each in schema.treatments if each.role == "o"]
-    treatments += [each for each in schema.x if not np.isnan(values([each])).any()]
-    controls = [each for each in (*schema.o, *schema.linear) if each not in treatments]
-    # A curve in a linear control is new to the model, as in a regression kink design.
-    for source in (*treatments, *(each for each in controls if each.role == "o")):
-        if source.distinct < MIN_POINTS_ON_A_CURVE or source.kind != "continuous":
-            continue
-        # A step in a variable may be a strong instrument, or a cause of it.
-        others = (*schema.z, *controls) if source in treatments else schema.z
-        targets = [each for each in others if each.distinct >= MIN_POINTS_ON_A_CURVE]
-        targets += [each for each in treatments if each != source]
-        targets = [each for each in targets if each.width == 1 and each.kind != "categorical"]
-        for place in _curves(values([source])[:, 0], values(targets)):
-            verb = "is built from" if source in treatments else "is determined by"
-            yield targets[place], f"{verb} the {titles[source.name]}"
+def _with_linear_controls(
+    design: Design, schema: Schema, probe: Block, covariates: Sequence[Variable]
+) -> str:
+    """How to write the model so that the flexible covariates left determine no instrument."""
+    moved: list[str] = []
+    while rule := find_rule(probe, schema.z, [v for v in covariates if v.term not in moved]):
+        moved += dict.fromkeys(source.term for source in rule[1])
+    if design.formula is None:
+        return f"Pass {listed(moved)} in linear=, and not in covariates=."
+    return f"Write: {with_linear(design.formula, moved)}"
 
 
-def _curves(source: Floats, targets: Floats) -> list[int]:
-    """The target columns that are functions of the source, with too few turns to be chance."""
-    order = np.argsort(source)
-    tied = np.diff(source[order]) == 0
-    found = []
-    for place, target in enumerate(targets.T):
-        steps = np.diff(target[order])
-        if (np.abs(steps[tied]) > 1e-9).any():
+def _built_from(
+    source: Variable, schema: Schema, probe: Block, treatments: Sequence[Variable]
+) -> Iterator[tuple[Variable, Sources]]:
+    """The variables that are computed from a treatment, each with any other that it needs."""
+    inputs = dict.fromkeys((*treatments, *schema.z, *schema.o, *schema.linear))
+    others = [each for each in inputs if each != source]
+    if source.kind == "continuous" and source.distinct >= MIN_POINTS_ON_A_CURVE:
+        groups = [each for each in others if is_discrete(each) and each.role != "z"][:MAX_FACTORS]
+        for target in others:
+            if _is_curve_in(source, target, probe, target in treatments):
+                yield target, ()
+        yield from _products(source, others, probe)
+        yield from _curves_in_some_rows(source, others, groups, probe)
+    else:
+        yield from _products(source, others, probe)
+
+
+def _is_curve_in(source: Variable, target: Variable, probe: Block, is_treatment: bool) -> bool:
+    # A strong instrument may sort a few doses without being computed from them.
+    if is_discrete(source) and target.role == "z":
+        return False
+    path = shapes.Path.of(values_of(probe, source), values_of(probe, target))
+    if path is None:
+        return False
+    if is_discrete(source):
+        return target.distinct >= source.distinct - 1 and target.width == 1 and path.is_plain
+    # A variable with few values may be a strong cause of the treatment, and part it into clumps.
+    return path.is_plain if is_treatment or not is_discrete(target) else path.is_binned
+
+
+def _products(
+    source: Variable, others: Sequence[Variable], probe: Block
+) -> Iterator[tuple[Variable, Sources]]:
+    targets = [each for each in others if each.width == 1]
+    values = np.array([values_of(probe, each) for each in targets]).reshape(-1, len(probe)).T
+    for other in (each for each in others if each.width * source.width <= MAX_PRODUCTS):
+        for factor in _factors(other, probe):
+            for place in shapes.products(columns_of(probe, source), factor, values):
+                # Instruments that take up where another leaves off may each get full compliance.
+                if targets[place] != other and not targets[place].role == other.role == "z":
+                    yield targets[place], (other,)
+
+
+def _factors(variable: Variable, probe: Block) -> Iterator[Floats]:
+    """The variable's columns; and its reciprocal, as in an amount per head."""
+    yield (columns := columns_of(probe, variable))
+    if variable.kind == "continuous" and variable.low * variable.scale + variable.center > 0:
+        yield variable.center / (columns * variable.scale + variable.center)
+
+
+def _curves_in_some_rows(
+    source: Variable, others: Sequence[Variable], groups: Sequence[Variable], probe: Block
+) -> Iterator[tuple[Variable, Sources]]:
+    """An instrument is exempt: where it is an offer, those who get one may all take it in full."""
+    values = values_of(probe, source)
+    for target in others:
+        if target.role == "z" or target.kind != "continuous" or target.distinct <= FEW_VALUES:
             continue
-        signs = np.sign(steps[np.abs(steps) > 1e-9])
-        turns = np.count_nonzero(signs[1:] != signs[:-1])
-        if not len(signs) or turns > 1 + len(signs) // 50:
-            continue
-        _, counts = np.unique(target[order][np.append(True, ~tied)], return_counts=True)
-        if counts.sum() - counts.max() >= MIN_POINTS_ON_A_CURVE - 1:
-            found.append(place)
-    return found
+        own = values_of(probe, target)
+        if target.role != "x" and shapes.is_masked_copy(values, own):
+            yield target, ()
+        for group in groups:
+            if shapes.is_curve_by_group(values, values_of(probe, group), own):
+                yield target, (group,)

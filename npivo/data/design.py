@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +21,7 @@ from npivo.data.table import Table, named_columns
 from npivo.errors import NpivoError
 
 WEIGHTS = "\0weights"  # no user's column has such a name
+_READS_OTHER_ROWS = re.compile(r"\b(shift|lag|lead|diff|roll|rolling|expanding|ewm|groupby)\(")
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,9 @@ def formula_inputs(
     )
     columns = list(dict.fromkeys(name for each in names for name in each))
     variables = caller_variables()
+    # A level of the index passes for a column, so that reading it gives the advice that fits.
+    levels = getattr(getattr(data, "index", None), "names", ())
+    columns += [n for n in levels if isinstance(n, str) and not hasattr(variables.get(n), "dtype")]
     terms = []
     taken: dict[str, Any] = {}
     for part, listed in parts.items():
@@ -217,6 +222,12 @@ def _check_sources(terms: tuple[Term, ...]) -> None:
             continue
         if term.part == OUTCOME and own != other:
             continue
+        if _READS_OTHER_ROWS.search(term.expression.code):
+            raise NpivoError(
+                f"The {term} takes the {origin} from other rows, and a formula does not know their "
+                "order or their units. Compute it as a column first; for a lag in a panel, sort by "
+                f"time and use data.groupby(unit)[{origin.expression.sources[0]!r}].shift()."
+            )
         if origin.part == OUTCOME:
             advice = "a variable cannot explain itself"
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from npivo.data.transforms import expand_operators
@@ -55,6 +55,24 @@ def parse_formula(formula: str) -> Formula:
     treatments, instruments = map(_terms, brackets[0])
     roles = treatments, instruments, covariates, linear
     return Formula(outcomes[0], *(tuple(dict.fromkeys(terms)) for terms in roles))
+
+
+def with_linear(formula: str, names: Collection[str]) -> str:
+    """The formula with the covariates of these names moved inside `linear()`."""
+    parsed = parse_formula(formula)
+    outcome, right = _split(formula, "~")
+    moved = [term for term in parsed.covariates if not _names(term).isdisjoint(names)]
+    flexible = [":".join(term) for term in parsed.covariates if term not in moved]
+    linear = " + ".join(map(":".join, dict.fromkeys((*moved, *parsed.linear))))
+    bracket = next(piece for piece in _pieces(right) if _outline(piece) == "[]")
+    return f"{outcome} ~ {' + '.join([*flexible, f'linear({linear})', bracket])}"
+
+
+def _names(term: Factors) -> set[str]:
+    """What a term may be called: `C(g)` and `Q("g")` go by their column's name."""
+    text = ":".join(term).replace("`", "")
+    column = re.match(r"(?:C\(\s*)?Q\(['\"](.*?)['\"]\)|C\(\s*`(.*?)`|C\(\s*([\w.]+)", term[0])
+    return {text, *filter(None, column.groups())} if column and len(term) == 1 else {text}
 
 
 def _terms(text: str) -> list[Factors]:

@@ -98,12 +98,28 @@ class Lazy(Partitions[Item]):
 
     def tasks(self) -> list[Any]:
         """A delayed item for each partition."""
-        columns = [key for key in self.frame.columns if str(key) in self.names]
-        frames = [self.frame[columns], *(each for _, paired in self.steps for each in paired)]
-        # Full optimisation would merge small files, and differently for each choice of columns.
-        delayed = [each.simplify().to_delayed(optimize_graph=False) for each in frames]
+        series = [each for _, paired in self.steps for each in paired]
         run = task(partial(_run_steps, [(step, len(paired)) for step, paired in self.steps]))
+        # Optimised apart, a frame and its series would each run their own merge or shuffle, and
+        # get their rows in different orders. So they come from one frame, or from one graph.
+        if all(map(self._is_column, series)):
+            wanted = self.names | {str(each.name) for each in series}
+            # Full optimisation would merge small files, and differently for each choice of columns.
+            parts = _delayed(self._columns(wanted).simplify())
+            return [run(part, *(part[each.name] for each in series)) for part in parts]
+        delayed = map(_delayed, [self._columns(self.names), *series])
         return [run(*parts) for parts in zip(*delayed, strict=True)]
+
+    def _columns(self, names: frozenset[str]) -> Any:
+        return self.frame[[key for key in self.frame.columns if str(key) in names]]
+
+    def _is_column(self, series: Any) -> bool:
+        name = series.name if series.ndim == 1 else None
+        return name in self.frame.columns and series._name == self.frame[name]._name
+
+
+def _delayed(collection: Any) -> list[Any]:
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def task(function: Callable[..., Any]) -> Callable[..., Any]:

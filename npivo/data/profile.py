@@ -16,6 +16,7 @@ from npivo.data.limits import MAX_ABSORBED_LEVELS, MAX_UNDECLARED_LEVELS
 from npivo.errors import NpivoError
 
 DISTINCT_CAP = 128
+_LARGEST_ROUNDING_ERROR = 1e-5
 _NUMBER_AS_TEXT = re.compile(r"\s*[-+(<>]?[$€£¥]?\s*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*[%$€£)]?\s*")
 
 
@@ -50,7 +51,21 @@ class Profile:
     def constant(self) -> bool:
         if self.factor:
             return len(self.seen) == 1
-        return bool(self.high - self.low <= 4 * np.spacing(max(abs(self.low), abs(self.high))))
+        spread, size = self.high - self.low, max(abs(self.low), abs(self.high))
+        return bool(spread <= 4 * np.spacing(size)) or self._is_rounding_error(spread, size)
+
+    def _is_rounding_error(self, spread: float, size: float) -> bool:
+        """As in (a + 0.3) - a, whose error is on the scale of a. Tiny units keep all their bits."""
+        if spread > _LARGEST_ROUNDING_ERROR:
+            return False
+        mantissas, _ = np.frexp(np.array(list(self.seen), float))
+
+        def fit_in(bits: int) -> bool:
+            return not np.mod(np.ldexp(mantissas, bits), 1).any()
+
+        few = len(self.seen) < DISTINCT_CAP
+        share = 1e-4 if few and fit_in(24) else 1e-8 if few and spread < 1e-8 else 1e-12
+        return spread <= share * size or fit_in(12)
 
     def merge(self, other: Profile) -> Profile:
         if self.factor != other.factor:

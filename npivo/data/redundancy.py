@@ -17,6 +17,7 @@ from npivo.data.design import Design
 from npivo.data.memory import add_sums
 from npivo.data.options import listed
 from npivo.data.outliers import outlier_notes
+from npivo.data.probe import probe_of
 from npivo.data.rows import Block, concatenate
 from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError
@@ -24,7 +25,6 @@ from npivo.errors import NpivoError
 # A share of variance. Rounding, even to single precision, leaves far less.
 UNEXPLAINED = 1e-11
 GRAM_ROWS = 8192
-PROBE_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Sums:
 
     gram: Floats
     by_level: tuple[Floats, ...]  # for each absorbed factor, the columns' sums in each level
-    probe: Block  # some evenly spaced rows
+    probe: Block  # some of the rows
 
     def merge(self, other: Sums) -> Sums:
         by_level = add_sums(self.by_level, other.by_level)
@@ -56,7 +56,7 @@ def sums_of(schema: Schema, count: int, block: Block) -> Sums:
     rows_at_once = max([GRAM_ROWS, *(factor.distinct for factor in schema.absorbed)])
     slices = block_slices(len(block), rows_at_once) or [slice(0)]
     gram, *by_level = reduce(add_sums, stream_threads(add, slices))
-    probe = block.take(np.arange(0, len(block), -(-count // PROBE_ROWS)))
+    probe = probe_of(block, count)
     return Sums(gram, tuple(by_level), probe)
 
 
@@ -103,7 +103,7 @@ class _Span:
 
 class _Audit:
     def __init__(self, design: Design, schema: Schema, sums: Sums) -> None:
-        self.schema, self.sums = schema, sums
+        self.design, self.schema, self.sums = design, schema, sums
         self.nouns = {term.name: term.part.noun for term in design.terms}
         dense = (*schema.x, *schema.z, *schema.o, *schema.linear)
         self.owners = [variable for variable in dense for _ in range(variable.width)]
@@ -139,7 +139,7 @@ class _Audit:
         needed = sum(self._require_new(variable, span) for variable in endogenous)
         available = self._check_instruments(endogenous)
         titles = {each.name: self._title(each) for each in schema.variables}
-        check_derived(self._kept(), self.sums.probe, titles)
+        check_derived(self.design, self._kept(), self.sums.probe, titles)
 
         notes = outliers + self._notes()
         if available < needed:

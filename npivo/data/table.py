@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from npivo.data.options import suggestion
+from npivo.data.series import from_polars, tidied
 from npivo.errors import NpivoError
 
 
@@ -39,6 +41,11 @@ class Table:
     def column(self, name: str) -> pd.Series:
         if name in self.added:
             return self.added[name]
+        if name not in self.keys and name in self.index.names:
+            raise NpivoError(
+                f"{name!r} is in the index of {self.title}, and is not a column. Make it one with "
+                ".reset_index()."
+            )
         if name not in self.keys:
             raise no_such_column(name, [*self.names, *self.unread], self.title)
         values = self.frame[self.keys[name]]
@@ -106,7 +113,7 @@ def named_columns(values: Any, argument: str, stem: str) -> dict[str, Any]:
         columns = list(values.items())
     elif is_frame(values):
         columns = [(series.name, series) for series in values.lazy().collect()]
-    elif isinstance(values, pd.Series | pd.Categorical) or library_of(values) == "polars":
+    elif isinstance(values, pd.Series | ExtensionArray) or hasattr(values, "null_count"):
         columns = [(getattr(values, "name", None), values)]
     elif isinstance(values, list) and values and all(isinstance(v, pd.Series) for v in values):
         columns = [(series.name, series) for series in values]
@@ -132,6 +139,10 @@ def named_columns(values: Any, argument: str, stem: str) -> dict[str, Any]:
 
 
 def _as_series(values: Any, argument: str) -> pd.Series:
+    return tidied(_one_column(values, argument))
+
+
+def _one_column(values: Any, argument: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     _refuse_dask(values, argument)
@@ -139,14 +150,12 @@ def _as_series(values: Any, argument: str) -> pd.Series:
         columns = list(named_columns(values, argument, "column").values())
         if len(columns) != 1:
             raise NpivoError(f"{argument} must be one column, not {len(columns)}.")
-        return _as_series(columns[0], argument)
+        return _one_column(columns[0], argument)
     if library_of(values) == "polars":
-        array, kind = values.to_numpy(), values.dtype.base_type().__name__
-        if kind in ("Enum", "Categorical"):
-            levels = values.dtype.categories.to_list() if kind == "Enum" else None
-            array = pd.Categorical(array, levels)
-        return pd.Series(array, copy=False)
-    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return from_polars(values)
+    if library_of(values) == "pyarrow" and hasattr(values, "type"):
+        return pd.Series(pd.arrays.ArrowExtensionArray(values))  # type: ignore[attr-defined]
+    if isinstance(values, pd.Index | ExtensionArray):
         return pd.Series(values)
     array = _as_array(values, argument)
     if array.ndim == 0 or array.size != len(array):

@@ -54,25 +54,39 @@ class Stateful(Protocol):
 
 @dataclass(frozen=True)
 class Standardise:
-    """`scale` and `center`, as in R."""
+    """`scale` and `center`, as in R; and `standardize`, as in formulaic."""
 
     rescales: bool
+    ddof: int = 1
 
-    def summarise(self, rows: Mask, share: float, values: Any, **options: Any) -> Profile | None:
+    def summarise(
+        self, rows: Mask, share: float, values: Any, *args: Any, **options: Any
+    ) -> Profile | None:
         numbers = _finite(values, rows)
         return profile_of("", Column(numbers)) if len(numbers) else None
 
     def learn(self, summaries: list[Profile]) -> State:
         whole = reduce(Profile.merge, summaries)
-        return {"mean": whole.mean, "squares": whole.squares, "count": whole.count}
+        squares = 0.0 if whole.constant else whole.squares  # rounding error must not be magnified
+        return {"mean": whole.mean, "squares": squares, "count": whole.count, "ddof": self.ddof}
 
     def apply(
-        self, state: State, values: Any, center: Any = True, scale: Any = True, ddof: float = 1
+        self,
+        state: State,
+        values: Any,
+        center: Any = True,
+        scale: Any = True,
+        ddof: float | None = None,
+        *,
+        rescale: Any = None,
     ) -> Floats:
         origin = state["mean"] if center is True else float(center)
+        scale = scale if rescale is None else rescale
         if scale is True and self.rescales:
+            # Release 0.1.0 saved no ddof, and used 1 throughout.
+            freedom = state["count"] - (state.get("ddof", 1) if ddof is None else ddof)
             squares = state["squares"] + state["count"] * (state["mean"] - origin) ** 2
-            scale = np.sqrt(squares / (state["count"] - ddof))
+            scale = np.sqrt(squares / freedom)
         return (np.asarray(values, float) - origin) / (scale or 1)
 
 
@@ -219,7 +233,7 @@ def _as_literals(value: Any) -> Any:
 
 STATEFUL: dict[str, Stateful] = {
     "scale": Standardise(rescales=True),
-    "standardize": Standardise(rescales=True),
+    "standardize": Standardise(rescales=True, ddof=0),
     "center": Standardise(rescales=False),
     **{name: Basis(name) for name in ("poly", "bs", "cr", "cc")},
     "_interaction": Interaction(),

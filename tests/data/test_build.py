@@ -50,7 +50,7 @@ def test_units_row_order_and_labels_do_not_matter(seed, frame, dataset_of, asser
         lambda f: f.assign(b=f.b.astype("boolean")),
         lambda f: f.assign(b=f.b.map({0: "no", 1: "yes"})),
         lambda f: f.assign(b=f.b.astype(str)),
-        lambda f: f.assign(b=pd.Categorical(f.b, [1, 0, 2]), g=f.g.astype("category")),
+        lambda f: f.assign(b=pd.Categorical(f.b, [2, 0, 1]), g=f.g.astype("category")),
         lambda f: f.assign(id=f.id.astype(np.uint8), b=f.b.astype(np.float32)),
         lambda f: f.assign(id=f.id + 2**60),
         lambda f: f.assign(o=pd.to_datetime(f.o * 1e6, unit="s").astype("timestamp[ns][pyarrow]")),
