@@ -45,6 +45,7 @@ class Encoded:
         if self.used is not None and np.shape(values)[:1] == (len(self.used),):
             used = Table(self.table.index[self.used], self.table.labelled)
             series = used.with_column(name, values, argument).column(name)
+            series = series.convert_dtypes() if series.dtype.kind in "iu" else series  # long ids
             values = series.set_axis(self.used).reindex(range(len(self.table))).array
         return replace(self, table=self.table.with_column(name, values, argument))
 

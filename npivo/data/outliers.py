@@ -46,9 +46,9 @@ def outlier_notes(schema: Schema, probe: Block, nouns: Mapping[str, str]) -> lis
         elif not variable.dated and (codes := _codes(values, counts)):
             rest = np.setdiff1d(values, codes)
             notes.append(
-                f"{title} holds {', '.join(f'{code:.10g}' for code in codes)}, apart from its other "
-                f"values, which run from {rest[0]:.6g} to {rest[-1]:.6g}. If such codes stand for "
-                "missing values, set them to NaN."
+                f"{title} holds {', '.join(f'{code:.10g}' for code in codes)}, apart from its "
+                f"other values, which run from {rest[0]:.6g} to {rest[-1]:.6g}. If such codes "
+                "stand for missing values, set them to NaN."
             )
     return notes
 

@@ -56,10 +56,12 @@ class Path:
 
     @cached_property
     def on_a_grid(self) -> bool:
-        """Whether the source is like ages or years: evenly spaced values, which rows share."""
+        """Whether the source is like ages or their logs: regular values, which rows share."""
         gaps = np.diff(self.places)
         if len(gaps) < 2 or self.tied_witnesses < MIN_WITNESSES:
             return False
+        if len(gaps) > MIN_WITNESSES and np.median(np.abs(np.diff(np.log(gaps)))) < 0.15:
+            return True
         multiples = gaps / gaps.min()
         return bool(np.median(multiples) < 3 and np.allclose(multiples, multiples.round(), 0, 0.01))
 
@@ -92,7 +94,7 @@ class Path:
         if not len(inner) or not self.is_plain:
             return False
         if self.on_a_grid:
-            return bool((gaps[inner] < 1.5 * gaps.min()).any())
+            return bool((gaps[inner] < 1.5 * gaps[inner - 1]).any())
         return bool((self.places[inner + 3] - self.places[inner - 2] < 30 * np.median(gaps)).any())
 
     def _off_the_mode(self, counts: Integers) -> int:

@@ -87,7 +87,10 @@ class Standardise:
             freedom = state["count"] - (state.get("ddof", 1) if ddof is None else ddof)
             squares = state["squares"] + state["count"] * (state["mean"] - origin) ** 2
             scale = np.sqrt(squares / freedom)
-        return (np.asarray(values, float) - origin) / (scale or 1)
+        numbers = np.asarray(values, float)
+        if not state["squares"]:
+            numbers = 0 * numbers + state["mean"]
+        return (numbers - origin) / (scale or 1)
 
 
 @dataclass(frozen=True)

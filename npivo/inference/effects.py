@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.data.by_row import shift_from_own
 from npivo.data.caller import warn
 from npivo.data.options import check_alpha
 from npivo.data.schema import Variable, level_label
@@ -140,14 +141,26 @@ def _comparisons(analysis: Analysis, variable: Variable, change: Any) -> Sequenc
         warn_if_far([(variable, (variable.low + variable.high) / 2 + encoded)])
         moved = Setting(variable, encoded, relative=True)
         return [contrast_term(schema, variable.name, None, moved, f"{float(step):+.6g}")]
-    if isinstance(change, str) or np.ndim(change) != 1 or len(change) != 2:
+    is_pair = isinstance(change, list | tuple) or np.ndim(change) == 1
+    if not is_pair or len(change) != 2:
         forms = "a step other than 0, 'sd', or two values" if continuous else "two of its levels"
         raise NpivoError(f"The comparison for {variable.name!r} must be {forms}; got {change!r}.")
-    values = list(change)
-    encoded = analysis.dataset.encoder.encode_values(variable, values)
-    if np.array_equal(*encoded):
-        raise NpivoError(f"The comparison for {variable.name!r} names one value twice: {values}.")
-    warn_if_far([(variable, encoded)])
-    low, high = (Setting(variable, columns) for columns in encoded)
-    label = " - ".join(level_label(value) for value in reversed(values))
-    return [contrast_term(schema, variable.name, low, high, label)]
+    (low, start), (high, end) = (_end_of_comparison(analysis, variable, each) for each in change)
+    if low.relative == high.relative and np.array_equal(low.encoded, high.encoded):
+        raise NpivoError(f"The comparison for {variable.name!r} names one value twice: {start}.")
+    middle = (variable.low + variable.high) / 2
+    warn_if_far([(variable, np.array([e.encoded + e.relative * middle for e in (low, high)]))])
+    return [contrast_term(schema, variable.name, low, high, f"{end} - {start}")]
+
+
+def _end_of_comparison(analysis: Analysis, variable: Variable, value: Any) -> tuple[Setting, str]:
+    """One value for all the rows, or one for each; and its label."""
+    if not pd.api.types.is_list_like(value):
+        (encoded,) = analysis.dataset.encoder.encode_values(variable, value)
+        return Setting(variable, encoded), level_label(value)
+    if len(value) == 1:
+        return _end_of_comparison(analysis, variable, next(iter(value)))
+    argument = f"The comparison for {variable.name!r}"
+    shift = shift_from_own(analysis.dataset, variable, value, argument)
+    label = f"(observed{shift[0] * variable.scale:+.6g})" if shift.any() else "observed"
+    return Setting(variable, shift, relative=True), label

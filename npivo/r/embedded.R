@@ -51,7 +51,8 @@ export_object <- function(value, by_name) {
   }
   frame <- package$plain_frame(value)
   if (.row_names_info(value) > 0) row.names(frame) <- row.names(value)
-  package$pack(list(frame = frame))
+  notices <- package$label_notices(value, Filter(length, lapply(value, package$value_labels)))
+  package$pack(list(frame = frame, notices = as.list(notices)))
 }
 
 import_object <- function(bytes, is_fit) {

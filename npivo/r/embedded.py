@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from npivo.data.caller import warn
 from npivo.data.options import check_integer, check_seed, checks_keywords
 from npivo.errors import NpivoError
 from npivo.r.service import keep, recall, serve
@@ -43,6 +44,7 @@ def from_r(value: Any) -> Any:
     if not isinstance(value, str | _rinterface().Sexp):
         raise NpivoError(f"from_r takes an R object or its name, not a {type(value).__name__}.")
     found = decode(_copied(_call("export_object", value, isinstance(value, str))))
+    warn(found.get("notices", ()))
     return recall(**found["fit"]) if "fit" in found else found["frame"]
 
 

@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from npivo.data.columns import as_moments, seconds_since_1970
+from npivo.data.series import with_pandas_dtype
 from npivo.errors import NpivoError
 from npivo.r import wire
 from npivo.r.wire import NA_INTEGER, Vector
+from npivo.r.zones import zone_for_r, zone_from_r
 
+_NA_INTEGER64 = -(2**63)
 _NA_DOUBLE = np.uint64(0x7FF00000000007A2).view(np.float64)
 _SECONDS_IN_DAY = 86_400
 
@@ -58,13 +62,17 @@ def _column(vector: Vector) -> Any:
         if "factor" in classes:
             return pd.Categorical.from_codes(codes, labels, ordered="ordered" in classes)
         return np.array([*labels, None], object)[codes]  # text, which R packs like a factor
+    if "integer64" in classes:  # bit64 keeps its integers in the bits of doubles
+        whole = values.view(np.int64).copy()
+        missing = whole == _NA_INTEGER64
+        return pd.arrays.IntegerArray(whole, missing) if missing.any() else whole
     if vector.type == wire.DOUBLE:
         # R's NA is a signalling NaN, at which NumPy's arithmetic would warn.
         values = np.where(np.isnan(values), np.nan, values)
     if "Date" in classes or "POSIXct" in classes:
         seconds = values * (_SECONDS_IN_DAY if "Date" in classes else 1)
         moments = pd.DatetimeIndex(np.rint(seconds * 1e6).astype("datetime64[us]"))
-        zone = next(iter(vector.attribute("tzone")), "") or "UTC"
+        zone = zone_from_r(next(iter(vector.attribute("tzone")), "") or "UTC")
         return (moments if "Date" in classes else moments.tz_localize("UTC").tz_convert(zone)).array
     if vector.type == wire.DOUBLE:
         return values
@@ -115,6 +123,7 @@ def _data_frame(frame: pd.DataFrame) -> Vector:
 
 
 def _atomic(series: pd.Series) -> Vector:
+    series = with_pandas_dtype(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy(np.int32)
         classes = ["ordered", "factor"] if series.cat.ordered else ["factor"]
@@ -122,7 +131,7 @@ def _atomic(series: pd.Series) -> Vector:
         return Vector(wire.INTEGER, np.where(codes < 0, NA_INTEGER, codes + 1), attributes)
     kind = pd.api.types.infer_dtype(series)
     if kind in ("datetime64", "datetime", "date"):
-        return _moments(pd.DatetimeIndex(series))
+        return _moments(as_moments(series))
     if kind not in ("boolean", "integer", "floating", "mixed-integer-float", "decimal"):
         gaps = series.isna().tolist()
         texts = [None if gap else str(each) for each, gap in zip(series, gaps, strict=True)]
@@ -131,15 +140,25 @@ def _atomic(series: pd.Series) -> Vector:
     if kind in ("boolean", "integer") and not (abs(numbers) >= -NA_INTEGER).any():
         whole = np.nan_to_num(numbers, nan=NA_INTEGER)
         return Vector(wire.LOGICAL if kind == "boolean" else wire.INTEGER, whole)
+    if kind == "integer" and (abs(numbers) >= 2**53).any():
+        return _long_integers(series)
     return Vector(wire.DOUBLE, np.where(np.isnan(numbers), _NA_DOUBLE, numbers))
+
+
+def _long_integers(series: pd.Series) -> Vector:
+    """bit64's class, since doubles would merge them; or text, past its range."""
+    if max(abs(int(each)) for each in series.dropna()) >= 2**63:
+        return _atomic(series.astype("string"))
+    whole = series.astype("Int64").to_numpy(np.int64, na_value=_NA_INTEGER64)
+    return Vector(wire.DOUBLE, whole.view(np.float64), {"class": _strings(["integer64"])})
 
 
 def _moments(moments: pd.DatetimeIndex) -> Vector:
     """Midnights in no time zone are R's dates."""
-    seconds = (moments - pd.Timestamp(0, tz=moments.tz)).total_seconds().to_numpy()
+    seconds = seconds_since_1970(moments)
     if moments.tz is None and not (seconds % _SECONDS_IN_DAY > 0).any():
         return _with(_vector(seconds / _SECONDS_IN_DAY), {"class": _strings(["Date"])})
-    zone = _strings([moments.tz or "UTC"])
+    zone = _strings([zone_for_r(moments.tz)])
     return _with(_vector(seconds), {"class": _strings(["POSIXct", "POSIXt"]), "tzone": zone})
 
 

@@ -90,7 +90,7 @@ class _Reader:
 
     def _string(self) -> str | None:
         flags, length = self._integer(), self._integer()
-        encoding = "latin-1" if flags & _LATIN1 else "utf-8"
+        encoding = "cp1252" if flags & _LATIN1 else "utf-8"  # as R itself reads "latin1"
         return None if length < 0 else str(self._take(length), encoding, "backslashreplace")
 
     def _symbol(self) -> str:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
+from npivo.data.design import WEIGHTS
 from npivo.data.options import check_alpha
 from npivo.data.rows import Dependence
-from npivo.data.schema import Variable
+from npivo.data.schema import Variable, level_label
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import effects_table
+from npivo.inference.saved import SavedAnalysis
 from npivo.inference.weak_instruments import AMPLE_F, is_weak
 from npivo.report.layout import WIDTH, Section, Summary, format_estimates
 
@@ -67,7 +70,33 @@ def _roles(analysis: Analysis) -> Section:
         ("Rows:", _row_count(analysis)),
         ("Covariance:", _covariance(analysis.rows.dependence)),
     ]
+    for stub, text in _conventions(analysis).items():
+        rows += zip_longest([f"{stub}:"], textwrap.wrap(text, _LIST_WIDTH), fillvalue="")
     return Section(rows=tuple(rows))
+
+
+def _conventions(analysis: Analysis) -> dict[str, str]:
+    """What a reader must know to take the figures rightly."""
+    if isinstance(analysis, SavedAnalysis) and analysis.advice:
+        return {}  # release 0.1.0 did not save its settings, and its summaries stay as they were
+    schema, said = analysis.schema, {}
+    if (weights := analysis.dataset.encoder.design.weights) is not None:
+        column = "" if weights == WEIGHTS else f" {weights!r}"
+        said["Weights"] = f"sampling weights{column}, in the fit and in every average"
+    codings = [
+        f"{each.name} is 1 for {each.levels[1]!r} and 0 for {each.levels[0]!r}"
+        for each in (schema.y, *schema.treatments)
+        if len(each.levels) == 2 and each.levels != (0, 1) and not each.dated
+    ]
+    if codings:
+        said["Coding"] = "; ".join(codings)
+    values = schema.y.levels or schema.y.support
+    if schema.y.levels or (len(values) == 2 and np.ptp(schema.y.support) == 1):
+        event = f"{schema.y.name} = {level_label(values[1])}"
+        said["Scale"] = f"effects are risk differences, in the probability that {event}"
+    if analysis.recipe.settings.get("pilot"):
+        said["Curve"] = "its shape may draw on a control function (pilot=True)"
+    return said
 
 
 def _row_count(analysis: Analysis) -> str:

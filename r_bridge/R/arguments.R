@@ -47,7 +47,10 @@ check_fit <- function(object) {
 }
 
 as_data <- function(data, name) {
-  if (is.null(data) || is.list(data) || is.environment(data)) {
+  if (is.list(data)) {
+    return(readable_columns(data))
+  }
+  if (is.null(data) || is.environment(data)) {
     return(data)
   }
   if (!is.matrix(data)) abort(name, " must be a data frame, not of class ", class(data)[1], ".")

@@ -36,7 +36,17 @@ average <- function(object, method, variables, by, level) {
     method = method, variables = variables, by = groups, alpha = as_alpha(level), .fit = object
   )
   table$term <- sub("\\[T\\..*\\]$", "", table$term)
+  for (k in which(table$term %in% names(object$labels))) {
+    table$contrast[k] <- labelled_contrast(table$contrast[k], object$labels[[table$term[k]]])
+  }
   with_factors(table, without(groups$columns, c("term", "contrast")))
+}
+
+labelled_contrast <- function(contrast, labels) {
+  ends <- gregexpr("^[^ ]+(?= - )|(?<= - )[^,]+", contrast, perl = TRUE)
+  codes <- regmatches(contrast, ends)[[1]]
+  regmatches(contrast, ends) <- list(as.character(with_labels(codes, labels)))
+  contrast
 }
 
 # Python labels groups and doses with plain text.

@@ -144,14 +144,22 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
 
   seed <- if (is.null(given$seed)) sample.int(.Machine$integer.max, 1) else given$seed
   shared <- c(covariance_settings(given, names(cluster)), list(seed = seed))
-  kept <- request(
-    "fit",
-    estimator = estimator, model = python_model(roles, lapply(samples, `[[`, "sent")),
-    settings = c(settings, shared, mget(c("rank", "estimand", "progress"), given))
-  )
   averaged <- samples[[length(samples)]]
+  variables <- c(variables_of(roles), cluster)
+  labels <- labels_of(variables[names(variables) %in% names(averaged$model)], averaged$data, env)
+  for (notice in label_notices(averaged$model, without(labels, names(cluster)))) {
+    warning(warningCondition(notice, class = "npivo_warning"))
+  }
+  kept <- tryCatch(
+    request(
+      "fit",
+      estimator = estimator, model = python_model(roles, lapply(samples, `[[`, "sent")),
+      settings = c(settings, shared, mget(c("rank", "estimand", "progress"), given))
+    ),
+    npivo_error = function(error) abort(with_r_formula(conditionMessage(error), roles))
+  )
   new_fit(kept, list(
-    call = call, formula = formula, roles = roles, recipes = recipes, seed = seed,
+    call = call, formula = formula, roles = roles, recipes = recipes, labels = labels, seed = seed,
     settings = shared, two_samples = length(samples) == 2, model = samples[[1]]$model,
     na.action = attr(samples[[1]]$model, "na.action"), averaged = without(averaged, "sent")
   ))
@@ -205,7 +213,9 @@ check_variables <- function(roles, samples, env) {
       recipes[[label]] <- recipe
     }
   }
-  check_sources(roles, sources, flatten(lapply(samples, `[[`, "model")), !is.null(roles$exposure))
+  frame <- flatten(lapply(samples, `[[`, "model"))
+  across <- names(Filter(function(recipe) !recipe$rowwise, recipes))
+  check_sources(roles, sources, frame, across)
   recipes[names(variables_of(without(roles, c("outcome", "instrument"))))]
 }
 

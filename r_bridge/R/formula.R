@@ -122,6 +122,28 @@ python_formula <- function(roles, frame) {
   paste(written$outcome, "~", paste(right, collapse = " + "))
 }
 
+# An error may end in Python's formula with some covariates moved into linear(). This gives R's.
+with_r_formula <- function(message, roles) {
+  parts <- regmatches(message, regexec("^(.* Write: ).*? linear\\((.*)\\) \\+ \\[`", message))[[1]]
+  if (!length(parts)) {
+    return(message)
+  }
+  columns <- regmatches(parts[3], gregexpr("(`[^`]*`:?)+", parts[3]))[[1]]
+  advised <- gsub("(\\[\\d+\\])?`", "", columns)
+  labels <- vapply(roles$covariate, function(term) paste(names(term), collapse = ":"), "")
+  moved <- labels %in% advised
+  written <- function(terms) {
+    vapply(terms, function(term) deparse1(join(term, ":"), backtick = TRUE), "")
+  }
+  summed <- function(texts) paste(unique(texts), collapse = " + ")
+  linear <- sprintf("linear(%s)", summed(written(c(roles$covariate[moved], roles$linear))))
+  right <- c(
+    summed(c(written(roles$covariate[!moved]), linear)),
+    summed(written(roles$treatment)), summed(written(roles$instrument))
+  )
+  paste0(parts[2], written(roles$outcome), " ~ ", paste(right, collapse = " | "))
+}
+
 # Each part of the new formula updates the same part of the old one; parts left out are kept.
 update_formula <- function(old, new) {
   parts <- split_bars(old[[3]])

@@ -58,7 +58,7 @@ evaluate_frame <- function(variables, data, env) {
     stats::model.frame(formula, data, na.action = stats::na.pass),
     error = function(error) explain(error, all.vars(formula), data, env)
   )
-  stats::setNames(frame, names(variables))
+  readable_columns(stats::setNames(frame, names(variables)))
 }
 
 protected <- function(expression) {
@@ -111,11 +111,12 @@ groups_of <- function(object, by) {
   env <- environment(if (is.character(by)) object$formula else by)
   columns <- Map(function(expression, label) {
     if (label %in% names(sample$model)) {
-      return(take_rows(sample$model[[label]], sample$in_model))
+      return(with_labels(take_rows(sample$model[[label]], sample$in_model), object$labels[[label]]))
     }
-    values <- evaluate(expression, sample$data, env)
+    values <- readable(evaluate(expression, sample$data, env))
     if (NROW(values) != sample$count) abort("by = '", label, "' must have a value for each row.")
-    take_rows(values, sample$in_data)
+    labels <- labels_of(list(expression), sample$data, env)
+    with_labels(take_rows(values, sample$in_data), unlist(labels))
   }, expressions, names(expressions))
   list(columns = plain_frame(columns), rows = sample$in_sent)
 }

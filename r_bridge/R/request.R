@@ -52,7 +52,9 @@ python_phrases <- c(
   "write C\\((.*)\\) or give it a category dtype" = "write factor(\\1)",
   "linear\\(C\\(" = "linear(factor(",
   "with pd\\.qcut" = "with cut()",
-  "set them to NaN" = "set them to NA",
+  "set (it|them) to NaN" = "set \\1 to NA",
+  "\\(pilot=True\\)" = "(pilot = TRUE)",
+  "weights '\\(weights\\)'," = "weights,",
   "`params`" = "coef()",
   "\\bavg_(slopes|comparisons)\\(" = "average_\\1(",
   "^fittedvalues is" = "fitted() is",
@@ -105,7 +107,9 @@ plain_vector <- function(values, name) {
   } else if (inherits(values, "difftime")) {
     as.double(values, units = "days")
   } else if (inherits(values, "integer64")) {
-    as.double(values)
+    structure(as.vector(unclass(values)), class = "integer64")
+  } else if (inherits(values, "haven_labelled_spss")) {
+    as.vector(without_declared_codes(values))
   } else if (typeof(values) %in% c("logical", "integer", "double")) {
     as.vector(unclass(values))
   } else {

@@ -10,7 +10,9 @@ sources_of <- function(expression, data, env, rows) {
 }
 
 # Python sees finished columns, so it cannot know that one was computed from another.
-check_sources <- function(roles, sources, frame, proximal) {
+# `across` has the labels of the variables that depend on other rows.
+check_sources <- function(roles, sources, frame, across) {
+  proximal <- !is.null(roles$exposure)
   terms <- flatten(roles)
   role <- rep(names(roles), lengths(roles))
   nouns <- c(
@@ -21,9 +23,7 @@ check_sources <- function(roles, sources, frame, proximal) {
   described <- sprintf("%s '%s'", nouns[role], names(terms))
   read <- lapply(terms, function(term) unique(unlist(lapply(sources[names(term)], names))))
   for (k in which(role %in% c("outcome", if (proximal) "exposure" else "treatment"))) {
-    if (NCOL(frame[[names(terms)[k]]]) > 1) {
-      abort("The ", described[k], " has several columns. Pass the variable itself: f is flexible.")
-    }
+    check_one_column(frame[[names(terms)[k]]], role[k], described[k])
   }
   for (k in which(role %in% c("outcome", "treatment", "exposure") & lengths(read) > 0)) {
     # An outcome may share a column with its inputs, as a change does with its baseline.
@@ -31,12 +31,40 @@ check_sources <- function(roles, sources, frame, proximal) {
       (lengths(read) == length(read[[k]]) | (role != "outcome" & role[k] != "outcome")) &
       names(terms) != names(terms)[k]
     if (any(built)) {
-      abort(
-        "The ", described[built][1], " is built from the ", described[k], ". Remove it",
-        if (role[k] != "outcome") ": f already allows for any shape and any interaction", "."
-      )
+      label <- names(terms)[built][1]
+      lagged <- label %in% across || grepl("\\b(lag|lead|shift)\\(", label)
+      refuse_built(described[built][1], described[k], role[k], lagged)
     }
   }
+}
+
+check_one_column <- function(values, role, described) {
+  if (inherits(values, "Surv")) {
+    abort(
+      "The ", described, " is a censored time, and npivo has no model of censoring. Use a ",
+      "number for each row: whether the event came by a time that all rows were followed to, or ",
+      "pseudo-observations, as from survival::pseudo()."
+    )
+  }
+  if (NCOL(values) > 1) {
+    advice <- "Pass the variable itself: f is flexible."
+    if (role == "outcome") advice <- "A model has one outcome; fit each in turn, or their ratio."
+    abort("The ", described, " has several columns. ", advice)
+  }
+}
+
+refuse_built <- function(described, origin, role, lagged) {
+  if (lagged) {
+    abort(
+      "The ", described, " takes the ", origin, " from other rows, and a formula does not know ",
+      "their order or their units. Compute it as a column first; for a lag in a panel, sort by ",
+      "time and shift within each unit."
+    )
+  }
+  abort(
+    "The ", described, " is built from the ", origin, ". Remove it",
+    if (role != "outcome") ": f already allows for any shape and any interaction", "."
+  )
 }
 
 # How to compute one variable on new rows: its `call`, the columns that it `needs`, the `factors`

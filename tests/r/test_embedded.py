@@ -103,3 +103,22 @@ def test_it_works_in_an_r_cell_and_exits_cleanly():
     """
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
     assert (ran.returncode, ran.stdout.split()[-2:]) == (0, ["3010", "False"]), ran.stderr
+
+
+def test_zones_and_encodings_are_read_as_r_reads_them(r):
+    r(r"""
+        text <- "it\x92s"
+        Encoding(text) <- "latin1"
+        odd <- data.frame(t = as.POSIXct("2020-01-01 12:00", "EST5"), text = text)
+    """)
+    odd = from_r("odd")
+    assert odd.t[0].isoformat() == "2020-01-01T12:00:00-05:00"
+    assert odd.text[0] == r("enc2utf8(text)")[0] == "it\u2019s"
+    to_r(pd.Series(pd.to_datetime(["2020-01-01 12:00+02:00"])), name="noon")
+    assert r("format(noon, '%H:%M %z')")[0] == "12:00 +0200"
+
+
+def test_labelled_numbers_arrive_with_a_notice(r):
+    r("survey <- data.frame(a = 1:3); attr(survey$a, 'labels') <- c(low = 1L, high = 3L)")
+    with pytest.warns(npivo.NpivoWarning, match=r"'a' has value labels \(1 = low, 3 = high\)"):
+        assert from_r("survey").a.tolist() == [1, 2, 3]

@@ -45,3 +45,16 @@ def test_an_index_that_cannot_be_row_names_becomes_columns():
 def test_what_r_has_no_value_for_is_refused():
     with pytest.raises(NpivoError, match="no counterpart in R"):
         encode(print)
+
+
+def test_long_integers_cross_as_integer64():
+    ids = pd.array([2**62 + 1, 2**62 + 2, None, -1])
+    assert b"integer64" in encode(ids)
+    assert decode(encode(ids)).tolist() == ids.tolist()
+
+
+@pytest.mark.parametrize("zone", ["+02:00", "-03:30", "Asia/Tokyo"])
+@pytest.mark.parametrize("year", [2020, 9999])
+def test_times_keep_their_instants_and_their_clocks(zone, year):
+    times = pd.DatetimeIndex(np.array([f"{year}-06-01T12:00", "NaT"], "M8[s]")).tz_localize(zone)
+    assert decode(encode(times))[0].isoformat() == times[0].isoformat()
