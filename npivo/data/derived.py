@@ -13,11 +13,12 @@ from npivo.data.formula import with_linear
 from npivo.data.options import listed
 from npivo.data.probe import columns_of, values_of
 from npivo.data.rows import Block
-from npivo.data.rules import FEW_VALUES, MAX_FACTORS, Sources, find_rule, is_discrete
+from npivo.data.rules import FEW_VALUES, MAX_FACTORS, Sources, closest_to, find_rule, is_discrete
 from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError
 
 MIN_POINTS_ON_A_CURVE = 5
+MAX_SUSPECTS = 50
 MAX_PRODUCTS = 100  # of the columns of a treatment and of one other variable
 
 
@@ -77,15 +78,15 @@ def _built_from(
     """The variables that are computed from a treatment, each with any other that it needs."""
     inputs = dict.fromkeys((*treatments, *schema.z, *schema.o, *schema.linear))
     others = [each for each in inputs if each != source]
-    if source.kind == "continuous" and source.distinct >= MIN_POINTS_ON_A_CURVE:
-        groups = [each for each in others if is_discrete(each) and each.role != "z"][:MAX_FACTORS]
-        for target in others:
-            if _is_curve_in(source, target, probe, target in treatments):
-                yield target, ()
-        yield from _products(source, others, probe)
-        yield from _curves_in_some_rows(source, others, groups, probe)
-    else:
-        yield from _products(source, others, probe)
+    # A function of the treatment is among the variables that follow it most closely.
+    close = closest_to(probe, source, others)[:MAX_SUSPECTS]
+    curved = source.kind == "continuous" and source.distinct >= MIN_POINTS_ON_A_CURVE
+    for target in close if curved else ():
+        if _is_curve_in(source, target, probe, target in treatments):
+            yield target, ()
+    yield from _products(source, close, others, probe)
+    groups = [each for each in others if is_discrete(each) and each.role != "z"][:MAX_FACTORS]
+    yield from _curves_in_some_rows(source, close if curved else (), groups, probe)
 
 
 def _is_curve_in(source: Variable, target: Variable, probe: Block, is_treatment: bool) -> bool:
@@ -102,9 +103,9 @@ def _is_curve_in(source: Variable, target: Variable, probe: Block, is_treatment:
 
 
 def _products(
-    source: Variable, others: Sequence[Variable], probe: Block
+    source: Variable, suspects: Sequence[Variable], others: Sequence[Variable], probe: Block
 ) -> Iterator[tuple[Variable, Sources]]:
-    targets = [each for each in others if each.width == 1]
+    targets = [each for each in suspects if each.width == 1]
     values = np.array([values_of(probe, each) for each in targets]).reshape(-1, len(probe)).T
     for other in (each for each in others if each.width * source.width <= MAX_PRODUCTS):
         for factor in _factors(other, probe):
@@ -122,11 +123,11 @@ def _factors(variable: Variable, probe: Block) -> Iterator[Floats]:
 
 
 def _curves_in_some_rows(
-    source: Variable, others: Sequence[Variable], groups: Sequence[Variable], probe: Block
+    source: Variable, suspects: Sequence[Variable], groups: Sequence[Variable], probe: Block
 ) -> Iterator[tuple[Variable, Sources]]:
     """An instrument is exempt: where it is an offer, those who get one may all take it in full."""
     values = values_of(probe, source)
-    for target in others:
+    for target in suspects:
         if target.role == "z" or target.kind != "continuous" or target.distinct <= FEW_VALUES:
             continue
         own = values_of(probe, target)

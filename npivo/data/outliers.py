@@ -83,16 +83,16 @@ def _codes(values: Floats, counts: Floats) -> list[float]:
         return []
     found = []
     for size in range(1, above + 1):
-        codes, nearest = values[-size:], values[-size - 1]
-        if _stand_apart(codes[0], nearest, nearest - plain[0], counts[-size:].sum() / counts.sum()):
-            # A lone 9 may be the tail of a count.
-            found += list(codes) if codes[0] > 10 or counts[-size:].sum() >= _MIN_REPEATS else []
+        codes, nearest, rows = values[-size:], values[-size - 1], counts[-size:].sum()
+        # A lone 9 may be the tail of a count.
+        if _stand_apart(codes[0], nearest, nearest - plain[0], rows, counts.sum()):
+            found += list(codes) if codes[0] > 10 or rows >= _MIN_REPEATS else []
     for size in range(1, below + 1):
         codes, nearest, rows = values[:size], values[size], counts[:size].sum()
         # A scale may well run on from 0 to -1, but it does not leap to -9, or from 1 to -1.
         leaps = nearest > -1e-9 and nearest - codes[-1] > 1.5 and rows >= _MIN_REPEATS
         leaps &= len(plain) > 2 and nearest - codes[-1] > 1.5 * np.diff(plain).min()
-        apart = _stand_apart(-codes[-1], -nearest, plain[-1] - nearest, rows / counts.sum())
+        apart = _stand_apart(-codes[-1], -nearest, plain[-1] - nearest, rows, counts.sum())
         if codes[-1] < 0 and (leaps or (apart and codes[-1] < -6)):
             found += list(codes)
     return sorted(set(found))
@@ -103,7 +103,7 @@ def _written_as_codes(values: Floats) -> int:
     return [*(bool(_CODE.fullmatch(f"{value:.7g}")) for value in values), False].index(False)
 
 
-def _stand_apart(code: float, nearest: float, span: float, share: float) -> bool:
-    """A value that many rows have, such as one of three prices, must stand much farther."""
-    gap = code - nearest
-    return bool(code > 1.75 * nearest and gap >= span * (1 if share < 0.2 else 10))
+def _stand_apart(code: float, nearest: float, span: float, rows: float, total: float) -> bool:
+    """A lone value may be a long tail, and a common one a dose, so these must stand farther."""
+    spans = 3 if rows < _MIN_REPEATS else 1 if rows < 0.2 * total else 4
+    return bool(code > 1.75 * nearest and code - nearest >= spans * span)

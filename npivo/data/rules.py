@@ -46,6 +46,13 @@ def find_rule(
     return None
 
 
+def closest_to(probe: Block, source: Variable, targets: Sequence[Variable]) -> list[Variable]:
+    """The targets, with those that the source says most about first."""
+    values = np.array([values_of(probe, each) for each in targets])
+    closeness = _closeness(values_of(probe, source), values)
+    return [targets[k] for k in np.argsort(-closeness, kind="stable")]
+
+
 def _closeness(source: Floats, targets: Floats) -> Floats:
     """How alike each target's values, or their sizes, are in rows that the source puts together."""
     ordered = targets[:, np.argsort(source, kind="stable")]
@@ -75,7 +82,8 @@ class _Search:
         yield from self._tables(self.factors, 2)
         for score in self.scores:
             for factor in (each for each in self.factors if each is not score):
-                if shapes.is_curve_by_group(*self._matrix((score, factor)).T, self.target):
+                source, groups = self.values[score.name], self.values[factor.name]
+                if shapes.is_curve_by_group(source, groups, self.target):
                     yield score, factor
         yield from self._tables(self.factors[:MAX_SCORES], MAX_FACTORS_IN_A_TABLE)
         for pair in combinations(self.scores, 2):

@@ -6,7 +6,7 @@ import ast
 import dataclasses
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from numbers import Real
 from types import NoneType, UnionType
@@ -18,7 +18,7 @@ from npivo.data.expressions import Expression
 from npivo.data.limits import MAX_COLUMNS
 from npivo.data.transforms import STATEFUL, Basis
 
-_hints = cache(get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 _PLAIN = (str, tuple, dict, np.ndarray, NoneType)
 _GROWTH = {ast.Add: operator.add, ast.Sub: operator.add, ast.Mult: operator.mul}
 _GROWTH |= {ast.Pow: math.pow, ast.LShift: lambda value, bits: value * math.pow(2, bits)}

@@ -62,7 +62,7 @@ def test_codes_for_missing_values_are_named(values, codes, formula, frame, datas
 
 
 @pytest.mark.parametrize(
-    "values", [range(100), range(-1, 30), range(1, 10), [-1, 0, 1], [-1, 1, 3], [9, 19, 99]]
+    "values", [range(100), range(-1, 30), range(1, 10), [-1, 0, 1], [-1, 1, 3], [9, 29, 99]]
 )
 def test_ordinary_values_are_not_codes(values, frame, dataset_of):
     assert dataset_of("y ~ v + [x ~ z]", frame.assign(v=np.resize(values, 400))).notes == ()

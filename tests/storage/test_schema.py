@@ -33,7 +33,7 @@ iv, published = npivo.KernelIV.from_formula, npivo.Kernel2SLS.from_formula
 FITS = {
     "default": lambda data: iv(RICH, data).fit(rank=30, pilot=False, seed=3),
     "proximal": lambda data: npivo.KernelProximal.from_formula(
-        "y ~ w + [x ~ z]", data, treatment="o"
+        "y ~ side + [x ~ z]", data, treatment="w"
     ).fit(),
     "published": lambda data: published(RICH, data).fit(kernel_x=npivo.kernels.Linear(), rank=40),
     "exact": lambda data: published(FORMULA, data[:200]).fit(rank="exact"),
