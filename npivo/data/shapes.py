@@ -13,7 +13,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.optimize import linprog
 
 from npivo.arrays import Floats, Integers, Mask
 
@@ -201,6 +200,13 @@ def _is_parted(sources: Floats, marked: Mask) -> bool:
         inside, others = sources[side], sources[~side]
         if not ((others >= inside.min(axis=0)) & (others <= inside.max(axis=0))).all(axis=1).any():
             return True
-    signed = np.c_[np.ones(len(sources)), sources] * np.where(marked, -1, 1)[:, None]
+    columns = np.c_[np.ones(len(sources)), sources]
+    # Where a plane parts the rows, least squares nearly does; that spares most fits the import.
+    fitted = marked - _residuals(orth(columns), marked.astype(float))
+    if np.quantile(fitted[marked], 0.25) < np.quantile(fitted[~marked], 0.75):
+        return False
+    from scipy.optimize import linprog
+
+    signed = columns * np.where(marked, -1, 1)[:, None]
     plane = linprog(np.zeros(signed.shape[1]), signed, -np.ones(len(signed)), bounds=(None, None))
     return bool(plane.success)
