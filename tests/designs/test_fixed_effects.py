@@ -20,7 +20,7 @@ def panel(units, periods, seed=0):
     z, u, e, o = rng.normal(size=(4, len(unit)))
     level = rng.normal(size=units)[unit] + rng.normal(size=periods)[period]
     rows = pd.DataFrame({"unit": unit, "period": period, "z": z, "o": o, "x": z + level + u})
-    return rows.assign(f=2 * rows.x + level).eval("y = f + @u + 0.5 * @e")
+    return rows.assign(f=2 * rows.x + level, y=2 * rows.x + level + u + 0.5 * e)
 
 
 def test_errors_do_not_jump_between_fifty_units_and_fifty_one():
@@ -113,7 +113,7 @@ def test_instruments_count_by_their_rank():
     quarter, year = rng.integers([[4], [6]], size=(2, 5000))
     u, e = rng.normal(size=(2, 5000))
     data = pd.DataFrame({"quarter": quarter, "year": year, "x": 0.3 * quarter + u})
-    data = data.eval("y = x + 0.5 * @u + @e")
+    data = data.assign(y=data["x"] + 0.5 * u + e)
     dummies = pd.get_dummies(6 * quarter + year, prefix="d", dtype=int).iloc[:, 6:]
     crossed, listed = (
         fit(f"y ~ linear(C(year)) + [x ~ {z}]", data.join(dummies))
