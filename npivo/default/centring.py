@@ -2,10 +2,14 @@
 
 What is left has mean zero at every value of the covariates. So an error in f's part in them biases
 nothing, unless this centring errs in the same shape.
+
+Curves in the linear controls are taken out too, so that they cannot trace f's shape, but not from
+the index itself: a kink or a cutoff in such a control may be the very instrument.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -32,6 +36,7 @@ class StageOne(NamedTuple):
     plain: Floats  # the linear first stages
     regressors: Floats  # the embedding's
     resting: Floats  # what the covariates say of those regressors' law
+    plainly: Floats | None  # the same with the linear controls at zero, if there are any
 
 
 def stage_one(design: Design, block: Block) -> StageOne:
@@ -46,16 +51,20 @@ def stage_one(design: Design, block: Block) -> StageOne:
     exogenous = np.empty((len(block), sum(features.exogenous_widths)))
     features.fill_exogenous(block, points, exogenous)
     regressors = design.embedding.regressors(*placed(features.layout, locations, block, others))
-    resting = _resting(design, block, points, exogenous)
-    return StageOne(points, scales, exogenous, plain, regressors, resting)
+    effects = [location.effects(block)[:, 0] for location in locations]
+    resting, plainly = _resting(design, block, points, exogenous, effects), None
+    if block.linear.size or block.absorbed.size:
+        without = replace(block, linear=np.zeros_like(block.linear))
+        plainly = _resting(design, without, points, exogenous, [0.0] * len(effects))
+    return StageOne(points, scales, exogenous, plain, regressors, resting, plainly)
 
 
-def _resting(design: Design, block: Block, points: Floats, exogenous: Floats) -> Floats:
+def _resting(design: Design, block: Block, points: Floats, exogenous: Floats, effects: Sequence[Floats | float]) -> Floats:
     """Each index's mean, the spread there, and the instruments' lean and reach, in like units."""
     features, flat, means, others = design.features, controls(block), [], []
-    parts = features.trends, features.curved_parts(exogenous), design.locations
-    for trend, curved, location, unit in zip(*parts, design.embedding.units, strict=False):
-        means.append(flat @ trend.linear + curved @ trend.loadings + location.effects(block)[:, 0])
+    parts = features.trends, features.curved_parts(exogenous), design.locations, effects
+    for trend, curved, location, effect, unit in zip(*parts, design.embedding.units, strict=False):
+        means.append(flat @ trend.linear + curved @ trend.loadings + effect)
         lean = (flat @ trend.linear_lean + curved[:, 0]) * np.linalg.norm(location.plain)
         others += [lean / unit, trend.reach(points) / unit]
     still = replace(block, z=np.zeros_like(block.z))
@@ -69,26 +78,41 @@ class Centring:
     modes: Modes
     coefficients: Floats
 
-    def given(self, resting: Floats) -> Floats:
+    def given(self, stage: StageOne) -> Floats:
+        """Functions of `resting`; then any of `plainly`, after the indices' whole means."""
+        if stage.plainly is None:
+            return self._functions(stage.resting)
+        means = stage.resting[:, : len(self.design.locations)]
+        return np.hstack([self._functions(stage.resting), means, self._functions(stage.plainly)])
+
+    def _functions(self, resting: Floats) -> Floats:
         waves = (basis(resting[:, a]) for a, basis in enumerate(self.design.embedding.waves))
         return np.hstack([np.ones((len(resting), 1)), resting, *waves, self.modes(resting)])
 
     def __call__(self, stage: StageOne) -> Floats:
-        return stage.regressors - self.given(stage.resting) @ self.coefficients
+        return stage.regressors - self.given(stage) @ self.coefficients
 
 
 def fit_centring(space: Workspace, design: Design) -> Centring:
-    resting = stage_one(design, space.sample).resting
+    sampled = stage_one(design, space.sample)
+    resting, count = sampled.resting, len(design.locations)
     bumps = unplaced_bumps(np.arange(resting.shape[1]), _LENGTHSCALE)
     bumps = bumps.relocated(resting, _RANK, _TOLERANCE, landmark_luck(len(resting), SEED))
     centring = Centring(design, principal_modes(bumps, resting), np.empty(0))
 
     def products(block: Block) -> Floats:
         stage = stage_one(design, block)
-        given = centring.given(stage.resting)
+        given = centring.given(stage)
         return (given.T * block.weights) @ np.hstack([given, stage.regressors])
 
     sums = space.summed(products)
     gram, cross = np.split(sums, [len(sums)], axis=1)
-    ridge = 1e-9 * len(space.large_sample) * np.eye(len(gram))
-    return replace(centring, coefficients=np.linalg.solve(gram + ridge, cross))
+    gram += 1e-9 * len(space.large_sample) * np.eye(len(gram))
+    if sampled.plainly is None:
+        return replace(centring, coefficients=np.linalg.solve(gram, cross))
+    split, indices = (len(gram) - count) // 2, slice(1, 1 + count)
+    coefficients = np.zeros_like(cross)
+    coefficients[:split] = np.linalg.solve(gram[:split, :split], cross[:split])
+    coefficients[:split, indices] = 0
+    coefficients[split:, indices] = np.linalg.solve(gram[split:, split:], cross[split:, indices])
+    return replace(centring, coefficients=coefficients)

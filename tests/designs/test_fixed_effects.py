@@ -143,3 +143,17 @@ def test_the_heterogeneity_test_says_that_linear_controls_share_their_trends():
     test = fit("y ~ o + linear(period) + [x ~ z]", data).test_heterogeneity()
     assert "trends in 'period'" in test.caveat and test.caveat in repr(test)
     assert not fit("y ~ o + [x ~ z]", data).test_heterogeneity().caveat
+
+
+@pytest.mark.parametrize("design", ["a cutoff", "a kink", "two by two"])
+def test_an_instrument_that_linear_controls_determine_keeps_its_strength(design):
+    rng = np.random.default_rng(0)
+    (s, t), (o, u, e) = rng.uniform(-1, 1, (2, 4000)), rng.normal(size=(3, 4000))
+    s, t = (1.0 * (s > 0), 1.0 * (t > 0)) if design == "two by two" else (s, t)
+    z = {"a cutoff": 1.0 * (s > 0), "a kink": 2 * np.maximum(s, 0), "two by two": s * t}[design]
+    x = 1.0 * (1.5 * z + 0.5 * s + u > 1)
+    data = {"s": s, "t": t, "o": o, "z": z, "x": x, "y": x + s + 0.7 * t + o + u + 0.5 * e}
+    results = fit("y ~ o + linear(s + t) + [x ~ z]", data)
+    linear = results.benchmarks.loc["2SLS", "x"]
+    assert results.bse["x"] < 1.3 * linear["std_error"]
+    assert abs(results.params["x"] - linear["estimate"]) < linear["std_error"]
