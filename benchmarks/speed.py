@@ -35,7 +35,7 @@ from npivo.kernels import Gaussian
 
 DESIGNS = ("demand_noisy", "many_covariates")
 WARM_ROWS, DENSE_ROWS, REPEATED_ROWS = 500, 5000, 100_000
-COVARIATES, LEVELS = 100, 5000
+COVARIATES, YEARS, FIRM_ROWS = 100, 10, 50
 
 # Those that the path to a summary imports; the others wait until they are needed.
 DEPENDENCIES = "import numba, numpy, pandas, scipy.linalg, scipy.special, statsmodels.iolib.summary"
@@ -50,7 +50,7 @@ warnings.simplefilter("ignore", npivo.NpivoWarning)
 
 def formula_of(data):
     x, z, o = (list(data.filter(regex=f"^{role}")) for role in "xzo")
-    absorbed = ["linear(C(g))"] if "g" in data else []
+    absorbed = ["linear(C(worker) + C(firm))"] if "worker" in data else []
     return "y ~ " + " + ".join([*o, *absorbed, f"[{' + '.join(x)} ~ {' + '.join(z)}]"])
 
 
@@ -154,9 +154,22 @@ def widened(frame, rng):
     return frame.join(pd.DataFrame(rng.normal(size=(len(frame), len(names))), columns=names))
 
 
-def with_levels(frame, rng, effects):
-    levels, target = rng.integers(len(effects), size=len(frame)), "y" if "y" in frame else "f"
-    return frame.assign(g=levels, **{target: frame[target] + effects[levels]})
+def with_workers(frame, rng, firms, moving):
+    """Each worker has `YEARS` rows, and in each moves to a random firm with the chance `moving`."""
+    rows, target = np.arange(len(frame)), "y" if "y" in frame else "f"
+    moved = (rng.random(len(frame)) < moving) | (rows % YEARS == 0)
+    firm = rng.integers(firms, size=len(frame))[np.maximum.accumulate(rows * moved)]
+    effects = np.sin(rows // YEARS) + np.cos(firm)
+    return frame.assign(worker=rows // YEARS, firm=firm, **{target: frame[target] + effects})
+
+
+def pyfixest_seconds(data):
+    import pyfixest  # only this needs the `benchmark` extra
+
+    x, z, o = (" + ".join(data.filter(regex=f"^{role}")) for role in "xzo")
+    run = partial(pyfixest.feols, f"y ~ {o} | worker + firm | {x} ~ {z}", vcov="hetero")
+    with warnings.catch_warnings(action="ignore"):
+        return min(timed(partial(run, data))[0] for _ in range(2))
 
 
 def before_and_after(change, sizes):
@@ -176,9 +189,11 @@ def before_and_after(change, sizes):
 
 def levels(sizes):
     for rows in sizes:
-        effects = np.random.default_rng(1).normal(size=min(LEVELS, rows // 20))
-        for record in before_and_after(partial(with_levels, effects=effects), [rows]):
-            yield record | {"levels": f"{len(effects):,}"}
+        for moving in (1.0, 0.1):
+            change = partial(with_workers, firms=rows // FIRM_ROWS, moving=moving)
+            (record,) = before_and_after(change, [rows])
+            data = change(simulate("many_covariates", rows)[0], np.random.default_rng(0))
+            yield {"moving": moving} | record | {"pyfixest, s": pyfixest_seconds(data)}
 
 
 def startup(sizes):
@@ -242,7 +257,7 @@ PARTS = {
         partial(before_and_after, widened),
         [5000, 200_000],
     ),
-    "levels": ("With fixed effects, as linear(C(g))", levels, [1_000_000]),
+    "levels": ("With fixed effects for workers and firms", levels, [1_000_000]),
     "startup": ("A second process, from its start to a summary", startup, [1000]),
     "summary": ("summary() beside the fit", summary, [1000, 5000, 100_000, 1_000_000]),
     "multiply": ("Share of the machine's matrix-multiply rate", multiply, [1_000_000]),

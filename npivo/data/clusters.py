@@ -31,7 +31,7 @@ def each_way(groups: Any) -> list[Any]:
     """The name or the values of each thing that `cov_kwds["groups"]` clusters by."""
     if isinstance(groups, pd.MultiIndex):
         ways = [groups.get_level_values(level) for level in range(groups.nlevels)]
-    elif library_of(groups) == "dask" and hasattr(groups, "columns"):
+    elif library_of(groups) == "dask" and groups.ndim == 2:
         ways = [groups[name] for name in groups.columns]
     elif is_frame(groups) or (isinstance(groups, np.ndarray) and groups.ndim == 2):
         ways = list(named_columns(groups, "groups", "group").values())

@@ -157,7 +157,7 @@ class _Audit:
                 ):
                     self.left_out[instrument] = reason
                     continue
-                raise self._fault(instrument, reason)
+                raise self._idle(instrument, reason)
             alone = self.span.copy()
             alone.add(columns)
             for variable in endogenous:
@@ -171,7 +171,7 @@ class _Audit:
                 self.left_out[instrument] = reason
             directions += span.add(columns) * (instrument.distinct - 1 if instrument.coded else 1)
         if not directions:
-            raise self._fault(*next((v, r) for v, r in self.left_out.items() if v.role == "z"))
+            raise self._idle(*next((v, r) for v, r in self.left_out.items() if v.role == "z"))
         return directions
 
     def _require_new(self, variable: Variable, span: Span) -> int:
@@ -225,6 +225,17 @@ class _Audit:
 
     def _title(self, variable: Variable) -> str:
         return f"{self.nouns[variable.term]} {variable.name!r}"
+
+    def _idle(self, instrument: Variable, reason: str) -> NpivoError:
+        error, columns = self._fault(instrument, reason), self.columns[instrument.name]
+        for factor in self.schema.o:
+            numbers = factor.levels[2:] and not any(isinstance(v, str) for v in factor.levels)
+            if numbers and self._holds_alone([factor], columns):
+                return NpivoError(
+                    f"{error} If it is a cutoff in {factor.name!r}, enter that as a number, with "
+                    f"linear({factor.name})."
+                )
+        return error
 
     def _fault(self, variable: Variable, reason: str) -> NpivoError:
         return fault(self.schema, variable, self._title(variable), reason)

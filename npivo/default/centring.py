@@ -59,7 +59,13 @@ def stage_one(design: Design, block: Block) -> StageOne:
     return StageOne(points, scales, exogenous, plain, regressors, resting, plainly)
 
 
-def _resting(design: Design, block: Block, points: Floats, exogenous: Floats, effects: Sequence[Floats | float]) -> Floats:
+def _resting(
+    design: Design,
+    block: Block,
+    points: Floats,
+    exogenous: Floats,
+    effects: Sequence[Floats | float],
+) -> Floats:
     """Each index's mean, the spread there, and the instruments' lean and reach, in like units."""
     features, flat, means, others = design.features, controls(block), [], []
     parts = features.trends, features.curved_parts(exogenous), design.locations, effects

@@ -124,7 +124,8 @@ class Kernel2SLS(TwoSampleModel):
             As in `KernelIV.fit`.
         cov_type : {"HC1", "HC0", "cluster", "HAC"}
         cov_kwds : dict, optional
-            ``{"groups": name_or_values}`` for "cluster", ``{"maxlags": 4}`` for "HAC". Two samples
+            ``{"groups": name_or_values}`` for "cluster", or a list or a frame of them for several
+            ways; ``{"maxlags": 4}`` for "HAC". Two samples
             are taken to be independent of each other.
         seed : int
             For the split, which `split` shows, and the landmarks.

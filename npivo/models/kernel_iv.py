@@ -59,7 +59,8 @@ class KernelIV(IVModel):
             Under clusters, a row's instrument comes from other clusters. Tuning changes only where
             the covariates too are alike within clusters, or over time.
         cov_kwds : dict, optional
-            ``{"groups": name_or_values}`` for "cluster", ``{"maxlags": 4}`` for "HAC".
+            ``{"groups": name_or_values}`` for "cluster", or a list or a frame of them for several
+            ways; ``{"maxlags": 4}`` for "HAC".
         rank : "auto" or int
             The most landmarks of the largest kernels. "auto" is 60 at 1,000 rows and grows to 96;
             a kernel takes only as many as the rows can tell from noise.

@@ -83,6 +83,10 @@ def first_stage(results: Results) -> pd.DataFrame:
     return table.rename(columns={"f_statistic": "statistic", "pvalue": "p_value"})
 
 
+def benchmarks(results: Results) -> pd.DataFrame:
+    return results.benchmarks.reset_index()
+
+
 def tests(results: Results) -> pd.DataFrame:
     found = (
         results.test_linearity(),
@@ -91,7 +95,7 @@ def tests(results: Results) -> pd.DataFrame:
         results.test_heterogeneity(),
     )
     table = pd.DataFrame(map(asdict, found)).rename(columns={"name": "test", "pvalue": "p_value"})
-    return table[["test", "statistic", "df", "p_value", "null", "reason"]]
+    return table[["test", "statistic", "df", "p_value", "null", "reason", "caveat"]]
 
 
 def anderson_rubin(results: Results, alpha: float) -> pd.DataFrame:

@@ -40,7 +40,14 @@ def keep(results: Results) -> dict[str, Any]:
     state, token = results.to_bytes(), uuid.uuid4().hex
     _live[token] = results
     model = results.model
-    described = {"estimator": model.name, "formula": model.formula, "nobs": results.nobs}
+    described: dict[str, Any] = {
+        "estimator": model.name,
+        "formula": model.formula,
+        "nobs": results.nobs,
+    }
+    dataset = results._analysis.dataset
+    if dataset.singletons and dataset.index is not None:
+        described["used"] = dataset.index.to_numpy() + 1
     return {"token": token, "state": state, "df": results.df_inference, **described}
 
 

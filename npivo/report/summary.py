@@ -26,6 +26,7 @@ _TITLES = {
     "KernelProximal": "Kernel proximal regression",
 }
 _NO_INFLUENCE = 0.02  # standard deviations of the outcome
+_NOTABLE = 0.1  # the p-value under which a test's caveat matters
 _LIST_WIDTH = WIDTH - 20
 
 
@@ -60,7 +61,8 @@ def _roles(analysis: Analysis) -> Section:
         roles |= {"Treatment proxies": schema.z, "Outcome proxies": schema.x}
     else:
         roles["Instruments"] = schema.z
-    roles |= {"Covariates": analysis.covariates, "Linear controls": schema.linear + schema.absorbed}
+    effects = (each for each in schema.absorbed if each.distinct > 1)
+    roles |= {"Covariates": analysis.covariates, "Linear controls": (*schema.linear, *effects)}
     rows: list[tuple[str, ...]] = []
     for role, variables in roles.items():
         if names := [variable.name for variable in variables]:
@@ -103,14 +105,15 @@ def _row_count(analysis: Analysis) -> str:
     text = f"{analysis.nobs:,}"
     if analysis.two_sample:
         text += f" with the outcome, {analysis.rows.count:,} with the treatment"
-    if analysis.dataset.dropped:
-        text += f" ({analysis.dataset.dropped:,} dropped for missing values)"
-    return text
+    causes = {"for missing values": analysis.dataset.dropped}
+    causes["as singletons"] = analysis.dataset.singletons
+    dropped = ", ".join(f"{count:,} dropped {why}" for why, count in causes.items() if count)
+    return f"{text} ({dropped})" if dropped else text
 
 
 def _covariance(dependence: Dependence) -> str:
     if dependence.cov_type == "cluster":
-        return f"cluster-robust, {dependence.clusters:,} clusters"
+        return f"cluster-robust, {' by '.join(f'{each:,}' for each in dependence.counts)} clusters"
     if dependence.cov_type == "HAC":
         return f"HAC, Bartlett kernel with maxlags={dependence.maxlags}"
     return f"heteroskedasticity-robust ({dependence.cov_type})"
@@ -183,7 +186,9 @@ def _tests(diagnostics: Diagnostics) -> Section:
         else:
             rows.append((test.name, f"{test.statistic:.2f}", str(test.df), f"{test.pvalue:.3f}"))
     reasons = (f"No test of {', '.join(names)}: {why}." for why, names in unavailable.items())
-    return Section(("Test", "chi2", "df", "P>chi2"), tuple(rows), tuple(reasons))
+    doubted = diagnostics.heterogeneity
+    caveats = (doubted.caveat,) if doubted.caveat and doubted.pvalue < _NOTABLE else ()
+    return Section(("Test", "chi2", "df", "P>chi2"), tuple(rows), (*reasons, *caveats))
 
 
 def _influence(influence: dict[str, float]) -> Section:

@@ -2,7 +2,7 @@
 
 Levels with few links are eliminated exactly, round by round, while that adds few new ones. This
 unravels the chains and trees on which iterations crawl. What remains is either small, and is
-factorised, or so well connected that conjugate gradients are quick.
+factorised, or is left to conjugate gradients.
 """
 
 from __future__ import annotations
@@ -18,8 +18,9 @@ from npivo.arrays import Floats, Integers, Mask
 from npivo.errors import NpivoError
 
 _DENSE = 1500  # levels, up to which a factorisation costs less than iterations
-_FILL, _FEW_LINKS, _WORTHWHILE = 1.0, 4, 0.02
-_TOLERANCE, _MOST_STEPS = 1e-10, 20_000
+_FEW_LINKS, _WORTHWHILE, _HUB_SHARE = 4, 0.02, 0.05
+_REGIONS, _FAINT = 500, 1e-7
+_TOLERANCE, _PLAIN_STEPS, _MOST_STEPS = 1e-10, 16, 20_000
 
 
 class Solver(Protocol):
@@ -27,32 +28,49 @@ class Solver(Protocol):
         """The solution for each column."""
 
 
-def solver_of(normal: Any) -> Solver:
-    """For a sparse positive definite matrix."""
+def solver_of(normal: Any, factors: Integers) -> Solver:
+    """For a sparse positive definite matrix. `factors` numbers each level's own."""
     size = normal.shape[0]
     if size <= _DENSE:
         return _Factorised(linalg.lu_factor(normal.toarray()))
     normal = normal.tocsr()
     links = np.diff(normal.indptr) - 1
-    apart = _unlinked(normal, links)
-    fill = min(np.sum(links[apart] ** 2.0), (size - apart.sum()) ** 2)
-    chosen = apart if fill <= _FILL * normal.nnz else apart & (links <= _FEW_LINKS)
+    # A hub, such as a year, is linked to most levels already, so links to it add little.
+    hubs = links > _HUB_SHARE * size
+    own = links - np.add.reduceat(hubs[normal.indices], normal.indptr[:-1])
+    apart = _unlinked(normal, np.where(hubs, links + size, own))
+    fill = min(np.sum(own[apart] ** 2.0), (size - apart.sum()) ** 2)
+    chosen = apart if fill <= normal.nnz else apart & (own <= _FEW_LINKS)
     exact = chosen.sum() >= _WORTHWHILE * size
-    gone, kept = (np.flatnonzero(each) for each in _both(chosen if exact else apart))
+    chosen = chosen if exact else apart
+    gone, kept = np.flatnonzero(chosen), np.flatnonzero(~chosen)
     roots = np.sqrt(normal.diagonal()[gone])[:, None]
     bridge, rest = normal[gone][:, kept].multiply(1 / roots).tocsr(), normal[kept][:, kept]
-    inner = solver_of(rest - bridge.T @ bridge) if exact else _Iterated.of(rest, bridge)
+    if exact:
+        inner = solver_of(rest - bridge.T @ bridge, factors[kept])
+    else:
+        regions = _regions(normal, kept) * (factors.max() + 1) + factors[kept]
+        inner = _Iterated.of(rest, bridge, np.unique(regions, return_inverse=True)[1])
     return _Eliminated(gone, kept, roots, bridge, inner)
-
-
-def _both(mask: Mask) -> tuple[Mask, Mask]:
-    return mask, ~mask
 
 
 def _unlinked(normal: Any, links: Integers) -> Mask:
     """Levels of which no two share a row: those that have fewer links than their neighbours."""
     ranks = links + np.random.default_rng(0).random(len(links))
     return np.asarray(ranks == np.minimum.reduceat(ranks[normal.indices], normal.indptr[:-1]))
+
+
+def _regions(normal: Any, kept: Integers) -> Integers:
+    """The nearest to each kept level of some that are drawn at random; strong links are short."""
+    from scipy.sparse.csgraph import dijkstra
+
+    roots, lengths = np.sqrt(normal.diagonal()), normal.copy()
+    rows = np.repeat(roots, np.diff(normal.indptr))
+    lengths.data = rows * roots[normal.indices] / np.abs(normal.data).clip(1e-100)
+    centres = np.random.default_rng(0).permutation(kept)[:_REGIONS]
+    return np.asarray(
+        dijkstra(lengths, indices=centres, min_only=True, return_predecessors=True)[2][kept]
+    )
 
 
 @dataclass(frozen=True)
@@ -81,37 +99,52 @@ class _Eliminated:
 
 @dataclass(frozen=True)
 class _Iterated:
-    """Conjugate gradients on rest - bridge' bridge, scaled to a unit diagonal and never formed."""
+    """Conjugate gradients on rest - bridge' bridge, scaled to a unit diagonal and never formed.
+
+    If a few steps do not suffice, each further one also solves for the heights of whole regions.
+    """
 
     rest: Any
     bridge: tuple[Integers, Integers, Floats]
     scales: Floats
+    regions: Any  # (levels, regions), in scaled units
+    coarse: Floats  # the inverse of the matrix among the regions
 
     @classmethod
-    def of(cls, rest: Any, bridge: Any) -> _Iterated:
+    def of(cls, rest: Any, bridge: Any, regions: Integers) -> _Iterated:
+        from scipy.sparse import csr_array
+
         diagonal = rest.diagonal() - bridge.power(2).sum(axis=0)
-        scales = 1 / np.sqrt(np.maximum(diagonal, 1e-10 * rest.diagonal()))
-        rest, bridge = rest.multiply(scales).multiply(scales[:, None]), bridge.multiply(scales)
-        bridge = bridge.tocsr()
+        scales = 1 / np.sqrt(np.maximum(diagonal, _FAINT * rest.diagonal()))
+        rest = rest.multiply(scales).multiply(scales[:, None]).tocsr()
+        bridge = bridge.multiply(scales).tocsr()
+        heights = 1 / scales / np.sqrt(np.bincount(regions, scales**-2))[regions]
+        member = csr_array((heights, (np.arange(len(regions)), regions)))
+        crossing = bridge @ member
+        coarse = (member.T @ rest @ member - crossing.T @ crossing).toarray()
+        coarse = np.linalg.inv(coarse + _FAINT * np.eye(len(coarse)))
         arrays = bridge.indptr.astype(np.int64), bridge.indices.astype(np.int64), bridge.data
-        return cls(rest.tocsr(), arrays, scales[:, None])
+        return cls(rest, arrays, scales[:, None], member, coarse)
 
     def __call__(self, sums: Floats) -> Floats:
         left = np.ascontiguousarray(sums * self.scales)
-        found, direction, size = np.zeros(sums.shape), left.copy(), _inner(left, left)
+        found, direction, size = *np.zeros((2, *sums.shape)), np.ones(sums.shape[1])
         # A column that the eliminated levels explain leaves only rounding, which has no solution.
-        goal = _TOLERANCE**2 * np.maximum(size, len(sums))
-        for _ in range(_MOST_STEPS):
-            if not (unsolved := size > goal).any():
+        goal = _TOLERANCE**2 * np.maximum(_inner(left, left), len(sums))
+        for taken in range(_MOST_STEPS):
+            if not (unsolved := _inner(left, left) > goal).any():
                 return found * self.scales
+            guess = left
+            if taken >= _PLAIN_STEPS:
+                guess = left + self.regions @ (self.coarse @ (self.regions.T @ left))
+            before, size = size, _inner(left, guess)
+            direction *= unsolved * (taken != _PLAIN_STEPS) * size / before.clip(1e-300)
+            direction += guess
             image = self.rest @ direction
             subtract_links(*self.bridge, direction, image)
             step = unsolved * size / _inner(direction, image).clip(1e-300)
             found += step * direction
             left -= step * image
-            before, size = size, _inner(left, left)
-            direction *= unsolved * size / before.clip(1e-300)
-            direction += left
         raise NpivoError(
             "The fixed effects are too thinly connected to be told apart; drop a factor, or keep "
             "only the levels that enough rows link."

@@ -72,7 +72,8 @@ class Summer(Generic[Source]):
             normal = held.total()
             self.level_weights = normal.diagonal()
             self._ridge = _RIDGE * self.level_weights + 1e-12
-            self._solve = solver_of(normal + diags_array(self._ridge))
+            factors = np.repeat(np.arange(len(counts)), counts)
+            self._solve = solver_of(normal + diags_array(self._ridge), factors)
 
     def products(self, columns: Columns) -> tuple[Floats, LevelEffects]:
         """The products of the columns less their level effects, and those effects."""

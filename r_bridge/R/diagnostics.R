@@ -2,8 +2,11 @@
 #'
 #' * `first_stage()`: the instruments' strength given the covariates, with the robust F `statistic`
 #'   and the number of `directions` of f that they identify.
+#' * `benchmarks()`: 2SLS, OLS, the reduced form and the first stage as linear regressions, on the
+#'   same rows, weights and clusters.
 #' * `specification_tests()`: chi-squared tests of linearity, exogeneity, over-identification and
 #'   effect heterogeneity. One that the data cannot support has `NA` figures and a `reason`.
+#'   A `caveat` says what else would make a test reject.
 #' * `anderson_rubin()`: a confidence set for a constant effect that holds with weak instruments.
 #'   Each row is one of its intervals; it may be unbounded or empty.
 #' * `lengthscales()`: the distance over which f may change along each input, in the input's units.
@@ -13,11 +16,16 @@
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- npivo(lwage ~ exper + black | educ | nearc4, data = npivo_data("card"), seed = 1)
 #' first_stage(fit)
+#' benchmarks(fit)
 #' specification_tests(fit)
 #' anderson_rubin(fit)
 #' lengthscales(fit)
 #' @export
 first_stage <- function(object) request_table("first_stage", .fit = check_fit(object))
+
+#' @rdname first_stage
+#' @export
+benchmarks <- function(object) request_table("benchmarks", .fit = check_fit(object))
 
 #' @rdname first_stage
 #' @export

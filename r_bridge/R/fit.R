@@ -11,7 +11,8 @@
 #' @param weights Sampling weights. Rows of weight zero are left out.
 #' @param na.action As in [lm()]. Rows that are dropped are counted in a warning and the summary.
 #' @param ... Not used. The settings after it must be given by their full names.
-#' @param cluster A formula such as `~id`, for cluster-robust tuning and inference.
+#' @param cluster A formula such as `~id` or `~state + year`, for cluster-robust tuning and
+#'   inference in one or several ways.
 #' @param cov_type `"HC1"` (the default), `"HC0"`, `"cluster"` or `"HAC"`. Giving `cluster` or
 #'   `maxlags` is enough to choose the last two.
 #' @param maxlags The number of lags for `"HAC"`. The rows must be in time order.
@@ -129,7 +130,6 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
   frames <- list(as_data(given$data, "data"))
   if (!is.null(stage1_data)) frames[[2]] <- as_data(stage1_data, "stage1_data")
   cluster <- if (!is.null(given$cluster)) labelled(as_expressions(given$cluster, "cluster"))
-  if (length(cluster) > 1) abort("cluster must be one variable; errors are clustered in one way.")
   taken <- unlist(lapply(c(cluster, variables_of(list(exposure)), call$weights), all.vars))
   roles <- read_formula(formula, names(frames[[1]]), taken)
   roles$covariate <- without(roles$covariate, names(exposure))
@@ -158,6 +158,7 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
     ),
     npivo_error = function(error) abort(with_r_formula(conditionMessage(error), roles))
   )
+  averaged <- with_rows_used(averaged, kept$used)
   new_fit(kept, list(
     call = call, formula = formula, roles = roles, recipes = recipes, labels = labels, seed = seed,
     settings = shared, two_samples = length(samples) == 2, model = samples[[1]]$model,
@@ -226,7 +227,7 @@ covariance_settings <- function(given, cluster) {
   if (!identical(implied, if (cov_type %in% c("cluster", "HAC")) cov_type)) {
     abort('cluster = ~id goes with cov_type = "cluster", and maxlags with "HAC"; give one of them.')
   }
-  keywords <- list(cluster = list(groups = cluster), HAC = list(maxlags = given$maxlags))
+  keywords <- list(cluster = list(groups = as.list(cluster)), HAC = list(maxlags = given$maxlags))
   list(cov_type = cov_type, cov_kwds = keywords[[cov_type]])
 }
 

@@ -35,6 +35,13 @@ read_sample <- function(variables, data, env, options) {
   )
 }
 
+# Python gives the places of the rows that it used where it has dropped singletons too.
+with_rows_used <- function(sample, used) {
+  places <- c("in_model", "in_data", "in_sent")
+  if (length(used)) sample[places] <- lapply(sample[places], `[`, sample$in_sent %in% used)
+  sample
+}
+
 is_used <- function(frame) {
   weights <- frame[["(weights)"]]
   if (!anyNA(frame) && is.null(weights)) {

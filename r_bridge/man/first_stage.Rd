@@ -2,12 +2,15 @@
 % Please edit documentation in R/diagnostics.R
 \name{first_stage}
 \alias{first_stage}
+\alias{benchmarks}
 \alias{specification_tests}
 \alias{anderson_rubin}
 \alias{lengthscales}
 \title{Diagnostics of a fit}
 \usage{
 first_stage(object)
+
+benchmarks(object)
 
 specification_tests(object)
 
@@ -27,8 +30,11 @@ A data frame, or for \code{lengthscales()} a named vector.
 \itemize{
 \item \code{first_stage()}: the instruments' strength given the covariates, with the robust F \code{statistic}
 and the number of \code{directions} of f that they identify.
+\item \code{benchmarks()}: 2SLS, OLS, the reduced form and the first stage as linear regressions, on the
+same rows, weights and clusters.
 \item \code{specification_tests()}: chi-squared tests of linearity, exogeneity, over-identification and
 effect heterogeneity. One that the data cannot support has \code{NA} figures and a \code{reason}.
+A \code{caveat} says what else would make a test reject.
 \item \code{anderson_rubin()}: a confidence set for a constant effect that holds with weak instruments.
 Each row is one of its intervals; it may be unbounded or empty.
 \item \code{lengthscales()}: the distance over which f may change along each input, in the input's units.
@@ -38,6 +44,7 @@ Each row is one of its intervals; it may be unbounded or empty.
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}
 fit <- npivo(lwage ~ exper + black | educ | nearc4, data = npivo_data("card"), seed = 1)
 first_stage(fit)
+benchmarks(fit)
 specification_tests(fit)
 anderson_rubin(fit)
 lengthscales(fit)

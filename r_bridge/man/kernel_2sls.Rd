@@ -62,7 +62,8 @@ random between the stages, and \code{sample_split()} gives each row's stage.}
 \item{rescale}{Whether the kernels see each input mapped to the unit interval, and the outcome
 less its mean.}
 
-\item{cluster}{A formula such as \code{~id}, for cluster-robust tuning and inference.}
+\item{cluster}{A formula such as \code{~id} or \code{~state + year}, for cluster-robust tuning and
+inference in one or several ways.}
 
 \item{cov_type}{\code{"HC1"} (the default), \code{"HC0"}, \code{"cluster"} or \code{"HAC"}. Giving \code{cluster} or
 \code{maxlags} is enough to choose the last two.}

@@ -36,7 +36,8 @@ covariates, \code{y ~ x | z}. \code{+} lists the inputs of f; it does not make f
 
 \item{...}{Not used. The settings after it must be given by their full names.}
 
-\item{cluster}{A formula such as \code{~id}, for cluster-robust tuning and inference.}
+\item{cluster}{A formula such as \code{~id} or \code{~state + year}, for cluster-robust tuning and
+inference in one or several ways.}
 
 \item{cov_type}{\code{"HC1"} (the default), \code{"HC0"}, \code{"cluster"} or \code{"HAC"}. Giving \code{cluster} or
 \code{maxlags} is enough to choose the last two.}

@@ -48,3 +48,17 @@ def test_benchmarks_name_each_treatments_first_stage():
     assert npivo.Results.from_bytes(results.to_bytes(rows=False)).benchmarks.equals(
         results.benchmarks
     )
+
+
+def test_a_cutoff_in_a_factor_is_sent_to_linear():
+    age = 55 + np.arange(1000) % 20
+    data = {"age": age, "old": 1 * (age >= 65), "x": (age >= 65) + U, "y": U + E}
+    with pytest.raises(npivo.NpivoError, match=r"linear\(age\)"):
+        fit("y ~ C(age) + [x ~ old]", data)
+
+
+def test_the_summary_counts_singletons_and_each_way_of_clustering():
+    unit = np.minimum(np.arange(1000) // 4, 245) + np.maximum(np.arange(1000) - 996, 0)
+    data = {"unit": unit, "day": np.arange(1000) % 40, "z": Z, "x": Z + U, "y": U + E}
+    text = fit("y ~ linear(C(unit)) + [x ~ z]", data, cluster=["unit", "day"]).summary().as_text()
+    assert "997 (3 dropped as singletons)" in text and "246 by 40 clusters" in text

@@ -81,7 +81,7 @@ def test_the_p_value_at_anderson_rubins_ends_is_alpha(cov_type):
     """Hotelling's test that the instruments' products with y - b x have mean zero."""
     y, x, z1, z2 = (smf.ols(f"{name} ~ o + c", DATA).fit().resid for name in ("y", "x", "z1", "z2"))
     (ends,) = without_covariates(cov_type).anderson_rubin(alpha=0.1).intervals
-    pull = smf.ols("x ~ z1 + z2 - 1", {"x": x, "z1": z1, "z2": z2}).fit().fittedvalues
+    pull = smf.ols("x ~ z1 + z2 - 1", DATA.assign(x=x, z1=z1, z2=z2)).fit().fittedvalues
     groups = DATA["g"] if cov_type == "cluster" else DATA.index
     shares = (pull**2).groupby(groups).sum().to_numpy() / (pull**2).sum()
     # The centred sums have this covariance, whose eigenvalues give Satterthwaite's freedom.

@@ -53,7 +53,7 @@ test_that("settings that conflict or cannot be meant are refused", {
   expect_refusal(confint(fit, 0.95), "level = 0.9")
   expect_refusal(confint(fit, level = 0.05), "level is the coverage")
   expect_refusal(fit_on(rows, cluster = ~id, cov_type = "HC1"), "goes with")
-  expect_refusal(fit_on(rows, cluster = ~ id + k), "one way")
+  expect_refusal(fit_on(rows, cluster = ~ id + kk), "no column")
   expect_refusal(fit_on(rows, cluster = rows$id), "cluster = ~")
   expect_refusal(vcov(fit, cluster = ~id), "update")
   expect_refusal(first_stage(lm(y ~ x, rows)), "not of class lm")

@@ -80,6 +80,10 @@ def fits():
     yield "several treatments", several.fit(rank=2)
     two = published("y ~ o + linear(C(site)) + [x ~ z]", data[:120], stage1_data=data[180:])
     yield "two samples", two.fit(rank=4, kernel_o=npivo.kernels.Linear())
+    trends = iv("y ~ linear(C(kind) + C(kind):o) + [x ~ z]", data.assign(day=data.index % 7))
+    yield "two ways", trends.fit(rank=2, cov_type="cluster", cov_kwds={"groups": ["site", "day"]})
+    judged = draw(630, seed=3).sort_values("z").assign(judge=np.arange(630) // 3)
+    yield "judges", iv("y ~ [x ~ C(judge)]", judged).fit(rank=2)
     yield "exact", published("y ~ o + [x ~ z]", few[:24]).fit(rank="exact")
 
 
