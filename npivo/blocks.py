@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 BLOCK_ROWS = 2048
 # A run is what one thread adds up before it hands over, and what Ctrl-C leaves running.
-MAX_BLOCKS_IN_RUN = 4
+MAX_BLOCKS_IN_RUN = 2
 MIN_RUNS = 16
 
 

@@ -65,5 +65,5 @@ def test_the_reference_names_everything_public():
 
 def test_the_stated_limits_are_the_codes():
     section = read(ROOT / "docs/results.md").partition("## Limits")[2]
-    stated = set(re.findall(r"\d[\d,]*\d", section))
+    stated = set(re.findall(r"\d(?:[\d,]*\d)?", section))
     assert {f"{value:,}" for name, value in vars(limits).items() if name.isupper()} <= stated

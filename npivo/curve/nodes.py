@@ -142,6 +142,9 @@ class LevelTable(Node):
     table: Floats
     power: int = 1  # of the loadings; 2 for a table of variances
 
+    def __post_init__(self) -> None:
+        """A look-up is exact in any layout, so a vast table need not be copied."""
+
     @property
     def width(self) -> int:
         return self.table.shape[1]

@@ -7,8 +7,10 @@ factorised, or is left to conjugate gradients.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -23,35 +25,58 @@ _REGIONS, _FAINT = 500, 1e-7
 _TOLERANCE, _PLAIN_STEPS, _MOST_STEPS = 1e-10, 16, 20_000
 
 
-class Solver(Protocol):
-    def __call__(self, sums: Floats) -> Floats:
-        """The solution for each column."""
+Solver = Callable[[Floats], Floats]  # from right-hand sides, as columns, to solutions
+
+
+@dataclass(frozen=True)
+class _Round:
+    gone: Integers
+    kept: Integers
+    roots: Floats  # of the diagonal, where it is gone
+    bridge: Any  # (gone, kept), over those roots
 
 
 def solver_of(normal: Any, factors: Integers) -> Solver:
     """For a sparse positive definite matrix. `factors` numbers each level's own."""
-    size = normal.shape[0]
-    if size <= _DENSE:
-        return _Factorised(linalg.lu_factor(normal.toarray()))
-    normal = normal.tocsr()
-    links = np.diff(normal.indptr) - 1
+    rounds: list[_Round] = []
+    while normal.shape[0] > _DENSE:
+        normal = normal.tocsr()
+        chosen, exact = _to_eliminate(normal)
+        gone, kept = np.flatnonzero(chosen), np.flatnonzero(~chosen)
+        roots = np.sqrt(normal.diagonal()[gone])[:, None]
+        bridge, rest = normal[gone][:, kept].multiply(1 / roots).tocsr(), normal[kept][:, kept]
+        rounds.append(_Round(gone, kept, roots, bridge))
+        if not exact:
+            regions = _regions(normal, kept) * (factors.max() + 1) + factors[kept]
+            core = _Iterated.of(rest, bridge, np.unique(regions, return_inverse=True)[1])
+            return partial(_solve, rounds, core)
+        normal, factors = rest - bridge.T @ bridge, factors[kept]
+    return partial(_solve, rounds, _Factorised(linalg.lu_factor(normal.toarray())))
+
+
+def _solve(rounds: list[_Round], core: Solver, sums: Floats) -> Floats:
+    eliminated = []
+    for each in rounds:
+        eliminated.append(sums[each.gone] / each.roots)
+        sums = sums[each.kept] - each.bridge.T @ eliminated[-1]
+    found = core(sums)
+    for each in reversed(rounds):
+        rest, found = found, np.empty((len(each.gone) + len(each.kept), found.shape[1]))
+        found[each.kept] = rest
+        found[each.gone] = (eliminated.pop() - each.bridge @ rest) / each.roots
+    return found
+
+
+def _to_eliminate(normal: Any) -> tuple[Mask, bool]:
+    """Some levels of which no two are linked, and whether the links that they leave are few."""
+    size, links = normal.shape[0], np.diff(normal.indptr) - 1
     # A hub, such as a year, is linked to most levels already, so links to it add little.
     hubs = links > _HUB_SHARE * size
     own = links - np.add.reduceat(hubs[normal.indices], normal.indptr[:-1])
     apart = _unlinked(normal, np.where(hubs, links + size, own))
     fill = min(np.sum(own[apart] ** 2.0), (size - apart.sum()) ** 2)
     chosen = apart if fill <= normal.nnz else apart & (own <= _FEW_LINKS)
-    exact = chosen.sum() >= _WORTHWHILE * size
-    chosen = chosen if exact else apart
-    gone, kept = np.flatnonzero(chosen), np.flatnonzero(~chosen)
-    roots = np.sqrt(normal.diagonal()[gone])[:, None]
-    bridge, rest = normal[gone][:, kept].multiply(1 / roots).tocsr(), normal[kept][:, kept]
-    if exact:
-        inner = solver_of(rest - bridge.T @ bridge, factors[kept])
-    else:
-        regions = _regions(normal, kept) * (factors.max() + 1) + factors[kept]
-        inner = _Iterated.of(rest, bridge, np.unique(regions, return_inverse=True)[1])
-    return _Eliminated(gone, kept, roots, bridge, inner)
+    return (chosen, True) if chosen.sum() >= _WORTHWHILE * size else (apart, False)
 
 
 def _unlinked(normal: Any, links: Integers) -> Mask:
@@ -80,21 +105,6 @@ class _Factorised:
     def __call__(self, sums: Floats) -> Floats:
         # LAPACK's wrapper shifts the pivots in place, and threads share them.
         return np.asarray(linalg.lu_solve((self.factors[0], self.factors[1].copy()), sums))
-
-
-@dataclass(frozen=True)
-class _Eliminated:
-    gone: Integers
-    kept: Integers
-    roots: Floats  # of the diagonal, where it is gone
-    bridge: Any  # (gone, kept), over those roots
-    inner: Solver
-
-    def __call__(self, sums: Floats) -> Floats:
-        own, found = sums[self.gone] / self.roots, np.empty(sums.shape)
-        found[self.kept] = rest = self.inner(sums[self.kept] - self.bridge.T @ own)
-        found[self.gone] = (own - self.bridge @ rest) / self.roots
-        return found
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from npivo._compiled.levels import add_by_level, add_from_levels
 from npivo.arrays import Floats, Integers
-from npivo.blocks import block_slices, stream_threads
+from npivo.blocks import BLOCK_ROWS, block_slices, stream_threads
 from npivo.data.rows import Block, Summable
 from npivo.data.schema import Schema
 from npivo.rows.solver import solver_of
@@ -21,8 +21,8 @@ Source = TypeVar("Source", bound=Summable)
 
 _ROUNDING = 3e-14
 _RIDGE = 1e-10  # of each level's weight. It shares out what two factors both hold
-_SOLVED_TOGETHER = 16  # columns: enough to fill the processor's vectors, few enough for its cache
-_HELD_ROWS, _HELD_ENTRIES = 10_000, 2_000_000
+_SOLVED_TOGETHER = 8  # columns: enough to fill the processor's vectors, few enough for its cache
+_HELD_ROWS, _HELD_ENTRIES = 2 * BLOCK_ROWS, 500_000
 
 
 @dataclass(frozen=True)
@@ -97,15 +97,16 @@ class Summer(Generic[Source]):
     def _absorb(self, table: Floats) -> Floats:
         """Turn the sums by level into effects, in place. Gives the products that they explain."""
 
-        def solve(own: slice) -> tuple[Floats, Floats]:
-            sums = np.ascontiguousarray(table[:, own])
-            effects = self._solve(sums)
-            return effects, sums + self._ridge[:, None] * effects
+        def solve(own: slice) -> Floats:
+            sums = table[:, own].copy()
+            table[:, own] = effects = self._solve(sums)
+            effects *= self._ridge[:, None]
+            sums += effects
+            return sums
 
         explained = np.zeros((table.shape[1],) * 2)
         parts = block_slices(table.shape[1], _SOLVED_TOGETHER)
-        for own, (effects, sums) in zip(parts, stream_threads(solve, parts), strict=True):
-            table[:, own] = effects
+        for own, sums in zip(parts, stream_threads(solve, parts), strict=True):
             explained[: own.stop, own] = table[:, : own.stop].T @ sums
         return np.asarray(np.triu(explained) + np.triu(explained, 1).T)
 
