@@ -40,7 +40,9 @@ def excess_bias(
     if system.design_effect > 1:
         # An instrument that is set by cluster has a large design effect, but its products with
         # covariates that vary within clusters have none, and most spare instruments are those.
-        noise = surprises[:, 0] if ratio else residual
+        noise = (
+            model.unexplained(system.select(system.parts.treatments))[:, 0] if ratio else residual
+        )
         meat = rows.score_moments(partial(_scores, system, among, instruments, noise))[1]
         meat *= system.worth**2 * system.count / (noise @ gram @ noise)
         spare = min(spare * system.design_effect, np.trace(meat) - np.sum(used * (meat @ used)))
