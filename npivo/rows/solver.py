@@ -51,6 +51,8 @@ def solver_of(normal: Any, factors: Integers) -> Solver:
             core = _Iterated.of(rest, bridge, np.unique(regions, return_inverse=True)[1])
             return partial(_solve, rounds, core)
         normal, factors = rest - bridge.T @ bridge, factors[kept]
+    if not normal.shape[0]:
+        return partial(_solve, rounds, np.copy)
     return partial(_solve, rounds, _Factorised(linalg.lu_factor(normal.toarray())))
 
 
