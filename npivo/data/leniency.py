@@ -101,6 +101,22 @@ class _Cells:
     keys: Integers
     weights: Floats
     residuals: Floats
+    correlation: float  # of the treatments, between other levels' rows in one cluster
+
+    def squared_links(self, kept: Floats) -> float:
+        """The weight of one cluster's rows in another's instruments: its squares, summed.
+
+        Where judges sit on the same days, those days' shocks meet in many pairs of rows.
+        """
+        from scipy.sparse import csr_array
+
+        cluster, level = np.divmod(self.keys, len(kept))
+        others = np.bincount(level, self.weights)[level] - self.weights
+        gains = kept[level] * self.weights * (others > 1e-9) / others.clip(1e-9)
+        giving, taking = (csr_array((each, (cluster, level))) for each in (self.weights, gains))
+        shocks = np.random.default_rng(0).choice([-1.0, 1.0], (giving.shape[0], _PROBES))
+        own = np.bincount(cluster, gains * self.weights)[:, None] * shocks
+        return float(np.sum((taking @ (giving.T @ shocks) - own) ** 2) / _PROBES)
 
 
 @dataclass(frozen=True)
@@ -156,11 +172,12 @@ def _learn(
     found = _Leniency(schema, of_treatments, adjusted, weights, own_shares, copies)
 
     # Two rows enter each other's instruments, which only a cluster that holds both can show.
-    paired = sizes > 1
+    paired, between = sizes > 1, 0.0
     if rows.dependence.clusters:
         found = replace(found, cells=(cells := _cells(partitions, found)))
         paired = np.bincount(cells.keys % len(sizes), minlength=len(sizes)) > 1
-    pairs = float(np.sum(paired * kept * sizes / np.maximum(sizes - 1, 1)))
+        between = cells.correlation**2 * cells.squared_links(kept)
+    pairs = between + float(np.sum(paired * kept * sizes / np.maximum(sizes - 1, 1)))
     return _standardised(found, partitions, rows.count, pairs)
 
 
@@ -235,13 +252,19 @@ def _probe_products(
 def _cells(partitions: Partitions[Encoded], found: _Leniency) -> _Cells:
     def of(encoded: Encoded) -> pd.DataFrame:
         block = encoded.block
-        values = np.column_stack([np.ones(len(block)), found.parts(block)[1]])
+        added, residuals = found.parts(block)
+        values = np.hstack([np.ones((len(block), 1)), residuals, added + residuals, residuals**2])
         keys = _cell_keys(found.fits.instrument, block)
         return pd.DataFrame(values * block.weights[:, None]).groupby(keys).sum()
 
     table = pd.concat(partitions.gather(of)).groupby(level=0).sum()
-    sums = table.to_numpy()
-    return _Cells(table.index.to_numpy(), sums[:, 0], sums[:, 1:] / sums[:, :1])
+    clusters = table.groupby(table.index // found.fits.instrument.distinct).sum()
+    pairs, *products = ((clusters**2).sum() - (table**2).sum()).to_numpy()
+    weights, sums = np.split(table.to_numpy(), [1], axis=1)
+    residuals, _, squares = np.split(sums, 3, axis=1)
+    covariances = np.split(np.array(products), 3)[1] / max(pairs, 1.0)
+    correlation = np.max(covariances * weights.sum() / squares.sum(axis=0).clip(1e-300)).clip(0, 1)
+    return _Cells(table.index.to_numpy(), weights[:, 0], residuals / weights, float(correlation))
 
 
 def _odds(shares: Floats) -> Floats:

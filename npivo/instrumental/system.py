@@ -133,7 +133,8 @@ class System:
     def leave_out_pairs(self, instruments: slice) -> Floats:
         """What leave-out means add to `pairs`, were they all of each treatment's instrument."""
         pairs = [each.pairs for each in self.schema.z if each.pairs]
-        variances = np.diagonal(self.gram)[instruments] / self.count
+        # These have their own allowance for clusters, in place of the design effect.
+        variances = np.diagonal(self.gram)[instruments] / (self.count * self.design_effect**2)
         return np.asarray(np.reshape(pairs, (-1, self.parts.width)).sum(axis=0) * variances)
 
     def centred_pulls(self) -> Floats:

@@ -110,3 +110,16 @@ def test_judges_that_the_fixed_effects_tell_apart_are_refused(controls):
     data = cases(300, 8).eval("judge2 = judge * 7 % 300")
     with pytest.raises(npivo.NpivoError, match=r"'judge'.* no outside variation"):
         fit(f"y ~ {controls} + [x ~ C(judge)]", data)
+
+
+def test_days_that_judges_share_add_their_pairs_to_the_variance():
+    """With nothing but the days' shocks, the scores of neighbouring days mirror each other."""
+    rng, judge = np.random.default_rng(0), np.arange(6000) // 10
+    day = (judge // 6 + np.arange(6000) % 2) % 100
+    x = rng.normal(size=100)[day] + rng.normal(size=6000)
+    data = pd.DataFrame({"judge": judge, "day": day, "x": x, "y": x + rng.normal(size=6000)})
+    model = npivo.KernelIV.from_formula("y ~ [x ~ C(judge)]", data)
+    (variable,) = model.dataset.for_covariance("cluster", {"groups": "day"}).schema.z
+    # Each day gives each of two neighbours a weight of 30, and the shocks are half of the variance.
+    pairs = variable.pairs * (variable.scale / x.std()) ** 2
+    assert 0.5 < pairs / (200 * 30**2 / 4) < 4
