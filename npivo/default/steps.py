@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
 from npivo.data.progress import begin_stage
 from npivo.data.rows import Rows
@@ -23,13 +24,15 @@ from npivo.default.stage_two import essential_variables, solve_stage_two
 from npivo.default.system import build_system
 from npivo.default.trend import fit_trend
 from npivo.default.tuned_fit import TunedFit
-from npivo.default.workspace import Workspace, prepare
+from npivo.default.workspace import SEED, Workspace, prepare
 from npivo.fit import Lengthscale
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
+from npivo.gp.terms import Term
 from npivo.instrumental.curve_errors import confront
 
 _TRUST = 0.7  # the most weight that stage II has in the curve; the instruments' own has the rest
+_SEEDED = pilot.COVARIATES, pilot.CONTROL, pilot.VARYING_CONTROL
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
     "the data call for. Compare it with a fit at another rank."
@@ -52,7 +55,7 @@ def fit_default(
         points = locate(layout, locations, space.sample)[0]
         tuned = pilot.tune_pilot(space, points, learnt)
         learnt += (pilot.outcome_surface(space, locations, learnt, tuned),)
-        terms = space.for_all_rows(pilot.separated_terms(layout, tuned), points, seed)
+        terms = _placed(space, pilot.separated_terms(layout, tuned), points, seed)
         terms += tuple(term for x in layout.x for term in space.level_terms(pilot.SLOPE, int(x)))
 
         begin_stage("first stage", 0.35)
@@ -77,6 +80,17 @@ def fit_default(
         )
     notes = _notes(all(settled), tuned.converged)
     return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes)
+
+
+def _placed(
+    space: Workspace, terms: tuple[Term, ...], points: Floats, seed: int
+) -> tuple[Term, ...]:
+    """The landmarks of a kernel that the treatment enters set what its instruments are, and could
+    move an effect by half a standard error. So the seed places only the others."""
+    return tuple(
+        space.for_all_rows((term,), points, seed if term.name in _SEEDED else SEED)[0]
+        for term in terms
+    )
 
 
 def _dose_means(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:
