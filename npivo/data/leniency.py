@@ -177,12 +177,12 @@ def _learn(
         found = replace(found, cells=(cells := _cells(partitions, found)))
         paired = np.bincount(cells.keys % len(sizes), minlength=len(sizes)) > 1
         between = cells.correlation**2 * cells.squared_links(kept)
-    pairs = between + float(np.sum(paired * kept * sizes / np.maximum(sizes - 1, 1)))
-    return _standardised(found, partitions, rows.count, pairs)
+    pairs = float(np.sum(paired * kept * sizes / np.maximum(sizes - 1, 1)))
+    return _standardised(found, partitions, rows.count, pairs, between)
 
 
 def _standardised(
-    found: _Leniency, partitions: Partitions[Encoded], count: int, pairs: float
+    found: _Leniency, partitions: Partitions[Encoded], count: int, pairs: float, between: float
 ) -> tuple[_Leniency, list[Variable]]:
     instrument = found.fits.instrument
     parts = np.array(partitions.gather(lambda each: _profile(found(each.block), each.block)))
@@ -208,6 +208,7 @@ def _standardised(
             low=float(low[at]),
             high=float(high[at]),
             pairs=pairs / float(scale[at]) ** 2,
+            cluster_pairs=between / float(scale[at]) ** 2,
         )
         for at, (name, unit) in enumerate(treatments)
     ]

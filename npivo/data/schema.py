@@ -41,6 +41,7 @@ class Variable:
     sloped: bool = False
     # For a leave-out mean: the squared weights of rows in each other's, summed, over its variance.
     pairs: float = 0.0
+    cluster_pairs: float = 0.0  # the same of whole clusters, times their squared correlation
     lone: tuple[str | float | bool, ...] = ()  # levels whose rows were all dropped as singletons
 
     @property

@@ -97,7 +97,9 @@ def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float)
     residuals = np.hstack([left.outcome, left.treatments]).repeat(count, axis=1)
     moments = Moments(np.tile(left.instruments, 2), residuals, left.freedom + count)
     measured = measure(system, rows, {"both": moments})["both"]
-    covariance = measured.covariance + _between_rows(system, moments)
+    means = np.flatnonzero([each.pairs for each in schema.z for _ in each.effect_names])
+    weights = moments.instruments[system.parts.z][means]
+    covariance = measured.covariance + system.between_rows(weights, residuals)
     # Hotelling's limit, since the covariance is itself estimated.
     df = max(min(rows.dependence.df, rows.count - 1), count)
     limit = count * df / (df - count + 1) * fdtri(count, df - count + 1, 1 - alpha)
@@ -116,12 +118,3 @@ def anderson_rubin_set(schema: Schema, rows: Rows, system: System, alpha: float)
     ends = [-math.inf] * int(inside[0]) + ends + [math.inf] * int(inside[-1])
     ends = [end * schema.y.scale / schema.x[0].scale for end in ends]
     return ConfidenceSet(tuple(zip(ends[::2], ends[1::2], strict=True)), alpha)
-
-
-def _between_rows(system: System, moments: Moments) -> Floats:
-    """The covariance that two rows gain from entering each other's leave-out means."""
-    schema, parts = system.schema, system.parts
-    pairs = [each.pairs for each in schema.z for _ in each.effect_names]
-    shared = system.gram[parts.deviations.start] @ moments.residuals / system.count
-    shared = moments.instruments[parts.z][: len(pairs)] * shared
-    return np.asarray((shared.T * pairs) @ shared / system.worth)

@@ -55,8 +55,12 @@ class Debiasing:
         errors = np.column_stack([*[self.residual] * count, self.surprises])
         shared = np.tile(gains, 2) * (system.gram[parts.deviations] @ errors)
         shared /= system.effective_rows * system.count
-        pairs = system.pairs[int(self.plain)] + system.leave_out_pairs(own)
-        covariance = (shared.T * pairs) @ shared
+        covariance = (shared.T * system.pairs[int(self.plain)]) @ shared
+        if factors := sum(bool(each.pairs) for each in system.schema.z) // parts.width:
+            # As if each leave-out mean were all of its treatment's instrument.
+            spreads = np.sqrt(np.diagonal(system.gram)[own, None] / system.count)
+            means = np.tile(gains * spreads, (factors, 2)) / system.count
+            covariance += system.between_rows(means, errors)
         covariance[:count, :count] += self.bias
         return np.asarray(covariance)
 

@@ -130,12 +130,20 @@ class System:
         priors = [p for p in self.undersmoothed() if p.columns[0] < self.parts.exogenous.stop]
         return self.model(priors, exogenous=True)
 
-    def leave_out_pairs(self, instruments: slice) -> Floats:
-        """What leave-out means add to `pairs`, were they all of each treatment's instrument."""
-        pairs = [each.pairs for each in self.schema.z if each.pairs]
-        # These have their own allowance for clusters, in place of the design effect.
-        variances = np.diagonal(self.gram)[instruments] / (self.count * self.design_effect**2)
-        return np.asarray(np.reshape(pairs, (-1, self.parts.width)).sum(axis=0) * variances)
+    def between_rows(self, means: Floats, errors: Floats) -> Floats:
+        """The covariance that sums of instruments times errors gain because two rows, or two
+        clusters, enter each other's leave-out means. `means` has each sum's weight on each.
+
+        Confounding may lie wholly between the clusters, so their term is its upper bound.
+        """
+        variables = [each for each in self.schema.z if each.pairs]
+        deviations = np.resize(np.r_[self.parts.deviations], len(variables))
+        gram = self.gram / self.count
+        shared = means * (gram[deviations] @ errors)
+        of_rows = np.array([each.pairs for each in variables]) / self.worth
+        of_clusters = [each.cluster_pairs for each in variables] * np.diagonal(gram)[deviations]
+        clusters = (means.T * of_clusters) @ means * (errors.T @ gram @ errors)
+        return np.asarray((shared.T * of_rows) @ shared + clusters)
 
     def centred_pulls(self) -> Floats:
         return self.covariates_model().residual(self.select(self.parts.plain))

@@ -69,7 +69,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "variable": (
         Variable,
         "name role kind start width center scale levels low high distinct term support dated "
-        "sloped pairs lone",
+        "sloped pairs cluster_pairs lone",
     ),
     "dependence": (Dependence, "cov_type clusters maxlags lopsided ways shrinking"),
     "rows": (SavedRows, "block index outcomes outcome_dependence"),

@@ -121,5 +121,5 @@ def test_days_that_judges_share_add_their_pairs_to_the_variance():
     model = npivo.KernelIV.from_formula("y ~ [x ~ C(judge)]", data)
     (variable,) = model.dataset.for_covariance("cluster", {"groups": "day"}).schema.z
     # Each day gives each of two neighbours a weight of 30, and the shocks are half of the variance.
-    pairs = variable.pairs * (variable.scale / x.std()) ** 2
+    pairs = variable.cluster_pairs * (variable.scale / x.std()) ** 2
     assert 0.5 < pairs / (200 * 30**2 / 4) < 4
