@@ -323,7 +323,8 @@ def _is_allowed(node: ast.AST) -> bool:
 def _operand(table: Table, name: str) -> pd.Series:
     """Numbers become floats, which neither overflow nor depend on the dtype that they came in."""
     series = table.column(name).reset_index(drop=True)
-    if pd.api.types.is_bool_dtype(series):
+    reordered = series.dtype == "category" and not series.cat.categories.is_monotonic_increasing
+    if pd.api.types.is_bool_dtype(series) and not reordered:
         return series.astype(object if series.hasnans else bool)
     if pd.api.types.is_integer_dtype(series) and (series.abs() > 2**53).any():
         return series  # identifiers, which floats would merge

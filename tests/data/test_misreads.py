@@ -186,3 +186,8 @@ def test_a_comparison_may_start_from_the_observed_values(frame):
     assert step == pytest.approx(results.avg_comparisons({"x": 1}).estimate[0])
     with pytest.raises(NpivoError, match="rows' own values of 'x'"):
         results.avg_comparisons({"x": (frame.o, 0)})
+
+
+def test_categories_of_booleans_keep_their_order_in_a_term(frame, dataset_of):
+    data = frame.assign(d=pd.Categorical(frame.o > frame.p, [True, False]))
+    assert dataset_of("y ~ [C(d) ~ z]", data).schema.x[0].levels == (True, False)
