@@ -21,7 +21,7 @@ from npivo.rows.sums import Summer
 from npivo.rows.worth import design_effects, mean_copies, observed, weighting_effect, without_copies
 
 # Tuning makes discrete choices, which no arbitrary number should tip. So its draws are fixed, and
-# the user's seed places only the final landmarks of f.
+# the user's seed places only some of the final landmarks.
 SEED = 0
 _LARGEST_SAMPLE, _LEARNING_ROWS = 12_000, 200
 # Tuning allows for dependence only where the covariates show a design effect beyond this. Elsewhere
