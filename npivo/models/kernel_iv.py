@@ -73,7 +73,7 @@ class KernelIV(IVModel):
             causal response, which is 2SLS with flexible controls. "auto" takes the first, unless
             the instruments have too few values or the treatment is bunched on an end of its range.
         seed : int
-            For the final landmarks of f. Tuning does not depend on it.
+            For some of the final landmarks. Tuning does not depend on it.
         progress : bool, optional
             Whether to show a progress bar. By default long fits show one in a terminal or notebook.
         """
