@@ -22,6 +22,7 @@ from npivo.curve.nodes import (
 )
 from npivo.curve.stored import StoredCurve
 from npivo.default.features import Features, Modes
+from npivo.default.layout import ProxyMean
 from npivo.default.overlap import FAR, Overlap
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
@@ -61,7 +62,17 @@ def fitted_curve(
 
 
 def _points(features: Features, x: Node, o: Node) -> Node:
-    return Stack((x[features.layout.treatment_columns] - features.layout.treatment_means, o))
+    layout = features.layout
+    points = Stack((x[layout.treatment_columns] - layout.treatment_means, o))
+    if not layout.proxy_means:
+        return points
+    net = {mean.column: _departures(mean, points) for mean in layout.proxy_means}
+    return Stack((*(net.get(column, points[column]) for column in layout.x), o))
+
+
+def _departures(mean: ProxyMean, points: Node) -> Node:
+    line = points[mean.covariates] @ mean.line[1:] + mean.line[0]
+    return (points[mean.column] - (fitted_node(mean.curved, points) + line)) * (1 / mean.spread)
 
 
 def _held(overlap: Overlap, x: Node, o: Node) -> Node:
@@ -78,6 +89,7 @@ def _covariate_columns(features: Features, points: Node, o: Node) -> list[Node]:
         place = Stack((o, *learnt[2 * at : 2 * at + 2])) @ trend.direction(o.width)
         along.append(_waves(trend.waves, (place - trend.center) * (1 / trend.scale)))
     kernels = [_bumps(term.bumps, points) for term in features.covariate_terms]
+    along += [_waves(waves, points[column]) for column, waves in features.dose_waves.items()]
     return [*learnt, *along, *kernels]
 
 

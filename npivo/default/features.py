@@ -81,6 +81,7 @@ class Features:
     control_width: int
     trends: tuple[Trend, ...]
     learnt: tuple[Fitted, ...]  # each trend's lean and baseline, then other functions of o
+    dose_waves: dict[int, Waves]  # by the column of each continuous dose
     covariate_terms: tuple[Term, ...]
     waves: tuple[Waves, ...]  # one for each of layout.curved
     joint: tuple[Modes, ...]  # the kernel over several treatments, if there are several
@@ -94,6 +95,7 @@ class Features:
             self.control_width,
             len(self.learnt),
             sum(trend.waves.rank for trend in self.trends),
+            *(waves.rank for waves in self.dose_waves.values()),
             *ranks,
         ]
 
@@ -122,6 +124,8 @@ class Features:
             out[:, at] = trend(points)
         curved = zip(self.trends, self.curved_parts(out), strict=True)
         out[:, along] = np.hstack([t.waves(t.position(block, each)) for t, each in curved])
+        for column, waves in self.dose_waves.items():
+            out[:, kernels.pop(0)] = waves(points[:, column])
         for term, span in zip(self.covariate_terms, kernels, strict=True):
             term(points, out[:, span])
 
@@ -160,10 +164,13 @@ def build_features(
         round(scale * min(size * space.effective_rows**power, 60)) for size, power in _WAVES
     )
     shortest = shortest_lengthscales(terms, points.shape[1])
-    waves = tuple(
-        fit_waves(points[:, a], space.weights, rough if shortest[a] < _ROUGH else smooth)
-        for a in layout.curved
-    )
+
+    def waves_along(column: int) -> Waves:
+        count = rough if shortest[column] < _ROUGH else smooth
+        return fit_waves(points[:, column], space.weights, count)
+
+    waves = tuple(map(waves_along, layout.curved))
+    doses = layout.doses[layout.continuous[layout.doses]].tolist()
     joint = tuple(principal_modes(t.bumps, points, True) for t in terms if t.name == pilot.JOINT)
     start = len(layout.x) + sum(w.rank for w in waves) + sum(m.rank for m in joint)
     products = [
@@ -192,6 +199,7 @@ def build_features(
         space.control_width,
         trends,
         learnt,
+        {column: waves_along(column) for column in doses},
         tuple(term for term in terms if term.name == pilot.COVARIATES),
         waves,
         joint,

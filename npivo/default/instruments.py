@@ -28,8 +28,7 @@ class Instruments:
         widths = [
             sum(features.exogenous_widths),
             *[sum(features.endogenous_widths)] * 2,
-            count,
-            count,
+            *[count] * 3,
             len(probes.instrument_columns) + len(probes.squared_instruments),
             count * probes.moderators.shape[1],
         ]
@@ -52,6 +51,7 @@ class Instruments:
         pairs = (factors, out[:, parts.endogenous]), (shifts, out[:, parts.instruments])
         features.fill_endogenous(stage.points, *pairs)
         out[:, parts.deviations] = surprises[:, : parts.width]
+        out[:, parts.x] = block.x[:, features.layout.treatment_columns]
         out[:, parts.z] = self.probes.instruments(block)
         moderated = shifts[:, : parts.width, None] * self.probes.covariates(block)[:, None]
         out[:, parts.moderators] = moderated.reshape(len(block), -1)

@@ -9,9 +9,25 @@ import numpy as np
 from npivo.arrays import Floats, Integers, Mask
 from npivo.data.rows import Block
 from npivo.data.schema import Schema, Variable, effect_columns
+from npivo.gp.fitted import Fitted
 
 _BUNCHED = 0.1  # the share of rows on an end of a treatment's range that makes it a bound
 _MANY_LEVELS = 10  # more than a kernel over all the covariates has landmarks to tell apart
+
+
+@dataclass(frozen=True)
+class ProxyMean:
+    """An outcome proxy's mean given the covariates, and its spread about that."""
+
+    column: int
+    curved: Fitted
+    covariates: Integers
+    line: Floats  # on a constant and those
+    spread: float
+
+    def departures(self, points: Floats) -> Floats:
+        mean = self.curved(points) + self.line[0] + points[:, self.covariates] @ self.line[1:]
+        return np.asarray((points[:, self.column] - mean) / self.spread)
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,8 @@ class Layout:
     bounds: Floats  # (2, treatments): an end on which many rows lie, or else infinity
     plain_covariates: Integers  # the columns of o, less treatments and `large_factors`
     large_factors: tuple[Integers, ...]  # the columns of each factor in o that has many levels
+    doses: Integers  # the columns of o that a proximal model's effects are in
+    proxy_means: tuple[ProxyMean, ...] = ()
 
     @property
     def x(self) -> Integers:
@@ -74,6 +92,8 @@ class Layout:
         points[:, width : width + self.covariate_width] = block.o
         width += self.covariate_width
         points[:, width : width + block.z.shape[1]] = block.z
+        for mean in self.proxy_means:
+            points[:, mean.column] = mean.departures(points)
         return points
 
 
@@ -117,4 +137,5 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
             [c for each in covariates if each not in large for c in in_points(each)], np.int64
         ),
         tuple(map(in_points, large)),
+        len(columns) + dose_columns(schema),
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -67,17 +66,6 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
     tuned = tune(problem, terms, SEED, thorough=False)
     # A needless control costs little, and one that comes and goes would move the estimates.
     return learn(space, target, tuned.terms or space.for_all_rows(tuned.idle, points), hidden)
-
-
-def treatment_mean(space: Workspace, column: int, others: Integers) -> Fitted:
-    """`curved_mean` for a column of Block.o, given the points' `others`."""
-    return curved_mean(
-        space, partial(_covariate, column), others, len(space.layout.o) - len(others)
-    )
-
-
-def _covariate(column: int, block: Block) -> Floats:
-    return block.o[:, [column]]
 
 
 def beyond_kernels(space: Workspace, target: Target, terms: tuple[Term, ...]) -> Fitted:

@@ -26,8 +26,8 @@ SLOPE, INTERACTION = "slope by covariates", "curve by covariates"
 CONTROL, VARYING_CONTROL = "control", "varying control"
 # Blocks of stage II that the pilot has no term for.
 CONTROLS, TRENDS, TREND_WAVES, LINEAR = "controls", "trends", "trend waves", "linear"
-LEANS = "leans"
-EXOGENOUS = (CONTROLS, LEANS, TRENDS, TREND_WAVES, COVARIATES)
+LEANS, DOSE = "leans", "dose"
+EXOGENOUS = (CONTROLS, LEANS, TRENDS, TREND_WAVES, DOSE, COVARIATES)
 DEVIATION, MIRROR, ERROR = "deviation", "mirror", "error"
 
 

@@ -55,6 +55,8 @@ def unpaired_priors(design: Design, terms: tuple[Term, ...], noise: float) -> li
             pilot.MIRROR, parts.mirror.start + features.layout.x, np.eye(len(design.locations)), 0.1
         ),
     ]
+    for waves in features.dose_waves.values():
+        priors.append(_tuned(pilot.DOSE, kernels.pop(0), _general_shape(waves), _FAINT_AMPLITUDE))
     for columns, term in zip(kernels, features.covariate_terms, strict=True):
         priors.append(_tuned(term.name, columns, term.bumps.whitener(), term.amplitude))
     blocks = column_blocks(design.control_widths, parts.control.start)

@@ -15,10 +15,10 @@ from npivo.default.design import Design, stage_one_outputs
 from npivo.default.embedding import fit_embedding
 from npivo.default.features import build_features, principal_modes
 from npivo.default.index import fit_location
-from npivo.default.layout import Layout, dose_columns
-from npivo.default.learning import treatment_mean
+from npivo.default.layout import Layout
 from npivo.default.location import locate
 from npivo.default.overlap import find_overlap
+from npivo.default.proxies import dose_means, with_net_proxies
 from npivo.default.sketch import sketched_products
 from npivo.default.stage_two import essential_variables, solve_stage_two
 from npivo.default.system import build_system
@@ -26,7 +26,6 @@ from npivo.default.trend import fit_trend
 from npivo.default.tuned_fit import TunedFit
 from npivo.default.workspace import SEED, Workspace, prepare
 from npivo.fit import Lengthscale
-from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
 from npivo.gp.terms import Term
 from npivo.instrumental.curve_errors import confront
@@ -45,13 +44,13 @@ def fit_default(
     """Without `trust`, only what the instruments see decides how f varies with the treatment."""
     with single_threaded_blas():
         begin_stage("tuning", 0.03)
-        space = prepare(schema, rows, rank)
+        space = with_net_proxies(schema, prepare(schema, rows, rank))
         layout = space.layout
         begin_stage("first stage", 0.15)
         locations, settled = zip(*(fit_location(space, x) for x in layout.x), strict=True)
         trends = tuple(fit_trend(space, location) for location in locations)
         learnt = tuple(part for trend in trends for part in (trend.lean, trend.baseline))
-        learnt += _dose_means(schema, space)
+        learnt += dose_means(schema, space)
         points = locate(layout, locations, space.sample)[0]
         tuned = pilot.tune_pilot(space, points, learnt)
         learnt += (pilot.outcome_surface(space, locations, learnt, tuned),)
@@ -91,13 +90,6 @@ def _placed(
         space.for_all_rows((term,), points, seed if term.name in _SEEDED else SEED)[0]
         for term in terms
     )
-
-
-def _dose_means(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:
-    """A proximal model's treatments given the other covariates, which must not pass for them."""
-    width = sum(each.width for each in schema.o if each in schema.treatments)
-    others = space.layout.o[width:]
-    return tuple(treatment_mean(space, c, others) for c in dose_columns(schema) if len(others))
 
 
 def _lengthscales(layout: Layout, tuned: Tuned) -> tuple[Lengthscale, ...]:

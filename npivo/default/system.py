@@ -57,14 +57,19 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         (max(each.missed for each in means), outcome.missed),
     )
     system = with_unseen_slopes(system, [prior for prior in priors if prior.name == pilot.SLOPE])
+    features = design.features
     starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
     bases = {
         start: waves
         for start, waves in zip(starts[1:], design.features.waves, strict=False)
         if waves.rank
     }
+    doses = zip(spans(features.exogenous_widths)[3:], features.dose_waves.values(), strict=False)
+    bases |= {span.start: waves for span, waves in doses}
     curved = {
-        at: prior.columns[0] for at, prior in enumerate(priors) if prior.name == pilot.TREATMENT
+        at: prior.columns[0]
+        for at, prior in enumerate(priors)
+        if prior.name in (pilot.TREATMENT, pilot.DOSE)
     }
     system = with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
     return with_leaks(system, space)

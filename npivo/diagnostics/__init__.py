@@ -95,4 +95,6 @@ def first_stage_index(fit: TunedFit, block: Block) -> Floats:
     """The fitted E[X | Z, O] of each instrumented column."""
     layout = fit.design.features.layout
     deviations = fit.design(block)[:, fit.design.parts.mirror.start + layout.x]
+    for mean in layout.proxy_means:
+        deviations[:, mean.column] *= mean.spread
     return np.asarray(block.x[:, layout.treatment_columns] - deviations)

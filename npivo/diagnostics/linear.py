@@ -57,7 +57,7 @@ def two_stage(
 
 def benchmarks(schema: Schema, system: System) -> dict[str, LinearFit]:
     """With the covariates as linear controls, by their fields in `Diagnostics`."""
-    x, controls = system.select(system.parts.treatments), system.select(linear_controls(system))
+    x, controls = system.select(system.parts.x), system.select(linear_controls(system))
     z, y = system.select(plain_instruments(system)), system.select([-1])
     # A proximal model's treatments lead the covariates, and its x are proxies.
     controls = np.roll(controls, -1, axis=1)

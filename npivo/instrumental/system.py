@@ -31,7 +31,8 @@ class Parts(NamedTuple):
     instruments: slice  # for each of those, what z adds to its mean given o, from other rows
     deviations: slice  # each treatment less its mean given (z, o)
     plain: slice  # for each treatment, its linear first stage from other rows
-    z: slice  # these and the next are for the diagnostics
+    x: slice  # as they are in the data. These and the rest are for the diagnostics
+    z: slice
     moderators: slice
 
     @property

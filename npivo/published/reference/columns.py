@@ -25,7 +25,7 @@ class ReferenceColumns:
     def parts(self) -> Parts:
         features = self.embedding.predictors.features
         products, count = features.pairs.shape[1], features.inputs.treatments.width
-        widths = [features.exogenous.width, products, products, count, count, 0, 0]
+        widths = [features.exogenous.width, products, products, count, count, 0, 0, 0]
         return Parts(*spans(widths))
 
     def __call__(self, block: Block) -> Floats:
