@@ -6,8 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from npivo.data.dataset import Dataset
-from npivo.data.rows import Rows
-from npivo.data.schema import Schema
 from npivo.default.steps import fit_default
 from npivo.diagnostics.identification import (
     identification_notes,
@@ -20,6 +18,8 @@ from npivo.inference.few_clusters import by_instruments
 from npivo.kernels import Kernel
 from npivo.published.fit import fit_published
 from npivo.published.settings import Rank
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 PUBLISHED = "Kernel2SLS"
 

@@ -9,8 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Variable
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Variable
 
 WEAK_F = 10.0  # Staiger and Stock's (1997) rule of thumb for the first stage
 

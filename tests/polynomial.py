@@ -6,12 +6,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from npivo.data.memory import MemoryRows
 from npivo.diagnostics.identification import identify
 from npivo.diagnostics.records import Diagnostics, HypothesisTest
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.models.base import IVModel, ProximalModel
 from npivo.results import Results
+from npivo.rows.fold import Rows
 
 NO_TEST = HypothesisTest("Linearity", "f is linear", reason="the polynomial fit has no tests")
 NO_DIAGNOSTICS = Diagnostics((), NO_TEST, NO_TEST, NO_TEST, NO_TEST, None, None, ())
@@ -152,7 +152,7 @@ def fit_polynomial(
     gain = np.linalg.solve(projected @ zx, projected)
     curve = PolynomialCurve(terms, gain @ zy, far_variance)
     fit = PolynomialFit(curve, instruments, gain, lengthscales)
-    outcomes = outcome_rows and MemoryRows(rows.block.take(np.arange(outcome_rows) % rows.count))
+    outcomes = outcome_rows and Rows.of(rows.block.take(np.arange(outcome_rows) % rows.count))
     recipe, identification = Recipe("Polynomial", {}, outcomes), identify(schema, rows)
     results = Results(Analysis(dataset, rows, fit, curve, recipe, identification))
     if outcome_rows is None:

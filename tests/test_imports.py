@@ -9,10 +9,11 @@ from pathlib import Path
 import npivo
 
 LAYERS = [
-    {"errors", "arrays", "blocks"},
+    {"errors", "arrays", "blocks", "caller", "schema"},
     {"_compiled"},
     {"gp", "kernels"},
-    {"data", "rows"},
+    {"rows"},
+    {"data"},
     {"fit", "curve"},
     {"instrumental"},
     {"default", "published"},

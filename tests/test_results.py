@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from npivo import diagnostics
-from npivo.data.memory import MemoryRows
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.errors import NpivoError, WeakInstrumentWarning
 from npivo.fit import Lengthscale
+from npivo.rows.fold import Rows
 from tests.polynomial import NO_DIAGNOSTICS, draw, fit_polynomial
 
 FORMULA = "y ~ o + [x ~ z]"
@@ -26,8 +26,8 @@ def passes(monkeypatch):
     made = []
 
     def watch(name):
-        method = getattr(MemoryRows, name)
-        monkeypatch.setattr(MemoryRows, name, lambda *args: (made.append(name), method(*args))[1])
+        method = getattr(Rows, name)
+        monkeypatch.setattr(Rows, name, lambda *args: (made.append(name), method(*args))[1])
 
     for name in ("sum", "score_moments", "sample", "evaluate"):
         watch(name)

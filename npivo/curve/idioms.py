@@ -10,8 +10,8 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Clip, Constant, Input, KernelAt, Node, Step, Sum
-from npivo.data.schema import Role, Schema
 from npivo.kernels import Kernel, Linear
+from npivo.schema import Role, Schema
 
 
 def inputs(schema: Schema, *roles: Role) -> list[Node]:

@@ -17,9 +17,9 @@ from numpy.typing import ArrayLike
 from npivo._compiled.cosine import cosine
 from npivo._compiled.splines import spline_values
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block
-from npivo.data.schema import Role, Variable
 from npivo.kernels import Kernel
+from npivo.rows.block import Block
+from npivo.schema import Role, Variable
 
 _FEWEST_WEIGHTS_FOR_BLAS = 65
 

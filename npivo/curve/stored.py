@@ -9,8 +9,8 @@ from scipy import linalg
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Constant, Evaluation, Node, Stack
-from npivo.data.rows import Block
-from npivo.data.schema import Variable
+from npivo.rows.block import Block
+from npivo.schema import Variable
 
 _NONE = Constant(0.0)
 

@@ -11,22 +11,21 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Integers, Mask
-from npivo.data.dask_rows import DaskRows
 from npivo.data.design import Design, Inputs
 from npivo.data.encoder import Encoder, encode_block
 from npivo.data.index import PlainIndex
 from npivo.data.limits import MAX_CELLS_IN_MEMORY, MAX_COLUMNS, MIN_ROWS
-from npivo.data.memory import INDEPENDENT, MemoryRows
 from npivo.data.options import listed
-from npivo.data.partitions import Lazy, Local, Partitions
 from npivo.data.reading import Reading, Survey, learn_transforms, read, sample_designs, survey
-from npivo.data.redundancy import Sums, redundant_variables, sums_of
-from npivo.data.rows import Block, Dependence, Rows
-from npivo.data.schema import Schema, Variable
+from npivo.data.redundancy import redundant_variables
 from npivo.data.singletons import Factors, emptied_levels
 from npivo.data.table import Table
 from npivo.data.variables import choose_variables, lay_out
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.partitions import Partitions
+from npivo.schema import Schema, Variable
 
 
 @dataclass(frozen=True)
@@ -62,17 +61,9 @@ class Sample:
     dropped: int  # for missing values
     singletons: int
 
-
-def rows_of(
-    partitions: Partitions[Encoded],
-    counts: tuple[int, ...],
-    dependence: Dependence = INDEPENDENT,
-    progress: bool | None = False,
-) -> Rows:
-    if isinstance(partitions, Lazy):
-        return DaskRows(partitions.apply(attrgetter("block")), counts, dependence, progress)
-    assert isinstance(partitions, Local)
-    return MemoryRows(partitions.item.block, dependence, progress)
+    @property
+    def blocks(self) -> Partitions[Block]:
+        return self.partitions.apply(attrgetter("block"))
 
 
 @dataclass(frozen=True)
@@ -85,9 +76,9 @@ class _Read:
     singletons: int = 0
 
     @classmethod
-    def of(cls, readings: Partitions[Reading], singletons: int = 0) -> _Read:
+    def of(cls, readings: Partitions[Reading]) -> _Read:
         parts = readings.gather(survey)
-        return cls(readings, tuple(p.count for p in parts), reduce(Survey.merge, parts), singletons)
+        return cls(readings, tuple(p.count for p in parts), reduce(Survey.merge, parts))
 
     def encoded(self, schema: Schema) -> Sample:
         mean_weight = self.survey.weight / self.survey.count
@@ -160,9 +151,7 @@ def _with_lone_levels(variable: Variable, before: tuple[Any, ...]) -> Variable:
 
 
 def _audit(design: Design, schema: Schema, sample: Sample) -> tuple[set[str], list[str]]:
-    parts = sample.partitions.gather(partial(_sums, schema, sum(sample.counts)))
-    rows = rows_of(sample.partitions, sample.counts)
-    return redundant_variables(design, schema, reduce(Sums.merge, parts), rows)
+    return redundant_variables(design, schema, Rows(sample.blocks, sample.counts))
 
 
 def _outside(schema: Schema, factors: Factors, emptied: Mask, reading: Reading) -> Reading:
@@ -222,7 +211,3 @@ def _encode(schema: Schema, mean_weight: float, reading: Reading) -> Encoded:
     block = encode_block(schema, reading.columns, weights, reading.used)
     index = reading.table.index if reading.used is None else reading.table.index[reading.used]
     return Encoded(block, index, reading.table, reading.used)
-
-
-def _sums(schema: Schema, count: int, encoded: Encoded) -> Sums:
-    return sums_of(schema, count, encoded.block)

@@ -12,8 +12,8 @@ from npivo.data.build import Encoded
 from npivo.data.dataset import Dataset
 from npivo.data.design import attach
 from npivo.data.encoder import Encoder
-from npivo.data.schema import Variable
 from npivo.errors import NpivoError
+from npivo.schema import Variable
 
 _GIVEN = "\0given"
 _ROUNDING = 1e-5  # in standard deviations

@@ -14,11 +14,12 @@ from npivo.arrays import Floats, Integers
 from npivo.data.build import Encoded
 from npivo.data.labelling import with_clusters
 from npivo.data.limits import MAX_WAYS, MIN_ROWS
-from npivo.data.memory import MemoryRows
-from npivo.data.partitions import Partitions
-from npivo.data.rows import Block, Dependence, Rows
 from npivo.data.table import is_frame, library_of, named_columns
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.rows.dependence import Dependence
+from npivo.rows.fold import Rows
+from npivo.rows.partitions import Partitions
 
 FEW_CLUSTERS = 30
 LONG_LAGS_SHARE = 0.1
@@ -141,22 +142,15 @@ def concentration(
     """For estimates that are sums of each row's influence times its error, the clusters' shares of
     the variance that independent errors would give: the sums of their squares and of their cubes,
     in the way of clustering that is the least even, and last the influence's mean square."""
-    sample = MemoryRows(rows.sample(_SAMPLE_ROWS, 0))
-    (sums,) = sample.sum(partial(_by_fold, rows.dependence, influence))
+    sample = Rows.of(rows.sample(_SAMPLE_ROWS))
+    folds, ways = min(max(rows.dependence.counts), _MOST_FOLDS), len(rows.dependence.counts)
+    sums = sample.sums_by_level(
+        lambda block: block.clusterings % folds + folds * np.arange(ways),
+        folds * ways,
+        lambda block: influence(block) ** 2,
+    ).reshape(ways, folds, -1)
     totals = sums[0].sum(axis=0)
     shares = sums / totals.clip(1e-300)
     squares, cubes = ((shares**power).sum(axis=1) for power in (2, 3))
     worst = squares.argmax(axis=0), np.arange(len(totals))
     return squares[worst], cubes[worst], totals / sample.count
-
-
-def _by_fold(
-    dependence: Dependence, influence: Callable[[Block], Floats], block: Block
-) -> tuple[Floats]:
-    from scipy.sparse import csc_array
-
-    squares, folds = influence(block) ** 2, min(max(dependence.counts), _MOST_FOLDS)
-    entries = (
-        (block.weights, codes % folds, np.arange(len(block) + 1)) for codes in block.clusterings.T
-    )
-    return (np.array([csc_array(each, shape=(folds, len(block))) @ squares for each in entries]),)

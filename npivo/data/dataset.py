@@ -6,28 +6,28 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.build import Encoded, build, rows_of
+from npivo.data.build import Encoded, build
 from npivo.data.clusters import FEW_PARTS_COST, clustered, each_way, renumbered, why_few_parts
-from npivo.data.dask_rows import lazy_series
 from npivo.data.design import Inputs, attach
 from npivo.data.encoder import Encoder
 from npivo.data.expressions import Scope
 from npivo.data.index import PlainIndex
 from npivo.data.labelling import Key, with_groups
 from npivo.data.leniency import Leniencies
-from npivo.data.memory import INDEPENDENT, MemoryRows
 from npivo.data.options import check_covariance, listed
-from npivo.data.partitions import Lazy, Local, Partitions
-from npivo.data.rows import Block, Dependence, Rows
-from npivo.data.schema import Schema
 from npivo.data.table import Table, is_frame, named_columns
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.rows.dependence import INDEPENDENT, Dependence
+from npivo.rows.fold import Rows, by_row
+from npivo.rows.partitions import Lazy, Local, Partitions, lazy_series
+from npivo.schema import Schema
 
 SAVED_SAMPLE_ROWS = 10_000
 _SAMPLE_SAVED = "all the rows, and a fit on a Dask frame is saved with only a sample of them"
@@ -101,8 +101,10 @@ class Dataset:
 
     def rows(self, progress: bool | None = None) -> Rows:
         """The rows, under the dependence that `for_covariance` gave this dataset."""
-        rows = rows_of(self.partitions, self.counts, self.dependence, progress)
-        return SampledRows(self.count, self.dependence, rows) if self.sampled else rows
+        blocks = self.partitions.apply(attrgetter("block"))
+        return (SampledRows if self.sampled else Rows)(
+            blocks, self.counts, self.dependence, progress
+        )
 
     def series(self, function: Callable[[Block], Floats], name: str) -> Any:
         """The function's value for each row, with the data's index; lazy for Dask."""
@@ -147,7 +149,7 @@ class Dataset:
         if isinstance(self.partitions, Local):
             block, index = self.partitions.item.block, self.index
         else:
-            block, index = self.rows().sample(SAVED_SAMPLE_ROWS, 0), None
+            block, index = self.rows().sample(SAVED_SAMPLE_ROWS), None
         encoded = Encoded(block, None if index is None else PlainIndex.of(index))
         encoder = replace(self.encoder, scope=None)
         return replace(self, encoder=encoder, partitions=Local(encoded), sampled=index is None)
@@ -179,29 +181,19 @@ class Dataset:
         return self.partitions
 
 
-@dataclass(frozen=True)
-class SampledRows:
-    """The `Rows` of a fit that was saved with a sample of them, or with none."""
+class SampledRows(Rows):
+    """The rows of a fit that was saved with a sample of them, or with none."""
 
-    count: int
-    dependence: Dependence
-    kept: Rows
-
-    def under(self, dependence: Dependence) -> Self:
-        return replace(self, dependence=dependence)
-
-    def sum(self, summand: Callable[[Block], tuple[Floats, ...]]) -> NoReturn:
+    def fold(self, *arguments: Any, **keywords: Any) -> NoReturn:
         _refuse(_SAMPLE_SAVED)
 
-    def score_moments(self, scores: Callable[[Block], Floats]) -> NoReturn:
-        _refuse(_SAMPLE_SAVED)
+    score_moments = fold
 
-    def sample(self, size: int, seed: int) -> Block:
-        if not self.kept.count:
+    def sample(self, size: int, seed: int = 0) -> Block:
+        if not len(self.block):
             _refuse(_NONE_SAVED)
         # Drawing the kept sample again would thin it, and would reweigh its rare levels twice.
-        assert isinstance(self.kept, MemoryRows)
-        return self.kept.block if size >= SAVED_SAMPLE_ROWS else self.kept.sample(size, seed)
+        return self.block if size >= SAVED_SAMPLE_ROWS else Rows.of(self.block).sample(size, seed)
 
 
 def datasets_of(inputs: Inputs) -> tuple[Dataset, ...]:
@@ -264,7 +256,7 @@ def _under(dependence: Dependence, dataset: Dataset) -> Dataset:
 
 def _series(function: Callable[[Block], Floats], name: str, encoded: Encoded) -> pd.Series:
     index = encoded.index.restore() if isinstance(encoded.index, PlainIndex) else encoded.index
-    values = MemoryRows(encoded.block).evaluate(function) if len(encoded.block) else np.empty(0)
+    values = by_row(encoded.block, function) if len(encoded.block) else np.empty(0)
     return pd.Series(values, index, float, name)
 
 

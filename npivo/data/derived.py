@@ -12,10 +12,10 @@ from npivo.data.design import Design
 from npivo.data.formula import with_linear
 from npivo.data.options import listed
 from npivo.data.probe import columns_of, values_of
-from npivo.data.rows import Block
 from npivo.data.rules import FEW_VALUES, MAX_FACTORS, Sources, closest_to, find_rule, is_discrete
-from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable
 
 MIN_POINTS_ON_A_CURVE = 5
 MAX_SUSPECTS = 50

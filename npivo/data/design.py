@@ -10,15 +10,15 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from npivo.data.caller import caller_variables
+from npivo.caller import caller_variables
 from npivo.data.expressions import Expression, Scope, read_term, with_short_names
 from npivo.data.formula import Factors, parse_formula
 from npivo.data.limits import MAX_COLUMNS
 from npivo.data.options import check_choice
-from npivo.data.partitions import Local, Partitions, partitions_of
-from npivo.data.schema import Role
-from npivo.data.table import Table, named_columns
+from npivo.data.table import Table, named_columns, partitions_of
 from npivo.errors import NpivoError
+from npivo.rows.partitions import Local, Partitions
+from npivo.schema import Role
 
 WEIGHTS = "\0weights"  # no user's column has such a name
 _READS_OTHER_ROWS = re.compile(r"\b(shift|lag|lead|diff|roll|rolling|expanding|ewm|groupby)\(")

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices, map_threads
-from npivo.data.caller import caller_variables, warn
+from npivo.caller import caller_variables, warn
 from npivo.data.columns import Column, as_column, as_dates
 from npivo.data.design import Design, Term
 from npivo.data.expressions import Scope
 from npivo.data.options import listed
-from npivo.data.rows import Block
-from npivo.data.schema import Role, Schema, Variable, loading_name
 from npivo.data.table import Table, as_table, is_frame, library_of, named_columns
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.schema import Role, Schema, Variable, loading_name
 
 ENCODING_ROWS = 16_384
 

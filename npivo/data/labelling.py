@@ -15,9 +15,9 @@ from npivo.data.build import Encoded
 from npivo.data.encoder import Encoder
 from npivo.data.limits import MAX_GROUPS
 from npivo.data.options import listed
-from npivo.data.partitions import Partitions
-from npivo.data.schema import Variable
 from npivo.errors import NpivoError
+from npivo.rows.partitions import Partitions
+from npivo.schema import Variable
 
 
 @dataclass(frozen=True)

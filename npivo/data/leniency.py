@@ -15,13 +15,15 @@ import pandas as pd
 
 from npivo.arrays import Floats, Integers
 from npivo.data.build import Encoded
-from npivo.data.partitions import Partitions
-from npivo.data.rows import Block, Rows, Summand
-from npivo.data.schema import Schema, Variable, effect_columns
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 from npivo.rows.freedom import random_signs
-from npivo.rows.sums import LevelEffects, Summer, sums_by_level
+from npivo.rows.levels import LevelEffects
+from npivo.rows.partitions import Partitions
+from npivo.rows.sums import Summer
 from npivo.rows.worth import mean_copies
+from npivo.schema import Schema, Variable, effect_columns
 
 _PROBES = 32  # random outcomes, whose fits show how much of a row's own treatment a fit holds
 _NEARLY_ALL = 1 - 1e-6
@@ -51,22 +53,6 @@ class Leniencies:
         block = encoded.block
         z = [block.z[:, each] if isinstance(each, slice) else each(block) for each in self.parts]
         return replace(encoded, block=replace(block, z=np.hstack(z)))
-
-
-@dataclass(frozen=True)
-class _WithLevels:
-    """Rows in which the instrument is one more absorbed factor."""
-
-    rows: Rows
-    instrument: Variable
-
-    @property
-    def count(self) -> int:
-        return self.rows.count
-
-    def sum(self, summand: Summand) -> tuple[Floats, ...]:
-        instrument = self.instrument
-        return self.rows.sum(lambda block: summand(_with_levels(instrument, block)))
 
 
 def _with_levels(instrument: Variable, block: Block) -> Block:
@@ -154,7 +140,7 @@ def _learn(
 ) -> tuple[_Leniency, list[Variable]]:
     factor = replace(instrument, role="absorbed", start=len(schema.absorbed))
     wider = replace(schema, absorbed=(*schema.absorbed, factor))
-    summer = Summer(wider, _WithLevels(rows, instrument))
+    summer = Summer(wider, rows.mapped(lambda block, _: _with_levels(instrument, block)))
     columns = partial(_with_probes, schema, instrument)
     gram, beside = summer.products(columns)
     without = Summer(schema, rows).products(columns)[1]
@@ -168,7 +154,7 @@ def _learn(
     weights = summer.level_weights[summer.spans[-1]]
     of_probes = fits.combined(np.eye(len(gram))[:, width:])
     kept, own_shares, sizes = _leverages(schema, rows, of_probes, weights)
-    copies = mean_copies(rows.sample(_SAMPLE_ROWS, 0))
+    copies = mean_copies(rows.sample(_SAMPLE_ROWS))
     found = _Leniency(schema, of_treatments, adjusted, weights, own_shares, copies)
 
     # Two rows enter each other's instruments, which only a cluster that holds both can show.
@@ -230,10 +216,10 @@ def _leverages(
     Saggio and Solvsten (2020).
     """
     codes, count = partial(_codes, probed.instrument), len(weights)
-    sums = sums_by_level(rows, codes, count, partial(_probes, schema, probed.instrument))
+    sums = rows.sums_by_level(codes, count, partial(_probes, schema, probed.instrument))
     means = sums / weights.clip(1e-300)[:, None]
-    products = sums_by_level(
-        rows, codes, count, partial(_probe_products, schema, probed, means, weights)
+    products = rows.sums_by_level(
+        codes, count, partial(_probe_products, schema, probed, means, weights)
     )
     kept = products[:, 0] / np.sum(sums * means, axis=1).clip(1e-300)
     left = products[:, 1] / products[:, 2].clip(1e-300)

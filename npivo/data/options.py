@@ -12,8 +12,8 @@ from typing import Any, Literal, ParamSpec, TypeVar, get_args
 import numpy as np
 
 from npivo.data.limits import MAX_LAGS
-from npivo.data.rows import CovType
 from npivo.errors import NpivoError
+from npivo.rows.dependence import CovType
 
 Estimand = Literal["auto", "average", "weighted"]
 Arguments = ParamSpec("Arguments")

@@ -9,9 +9,9 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.probe import values_of
-from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable
 
 # Distances from the median, in widths of the middle half of a variable's distinct values.
 SUSPECT = 200

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
-from npivo.data.schema import Variable
+from npivo.rows.block import Block
+from npivo.schema import Variable
 
 MIN_PROBE_ROWS, MAX_PROBE_ROWS = 2000, 10_000
 PROBE_CELLS = 500_000

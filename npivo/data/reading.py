@@ -14,10 +14,10 @@ from npivo.data.columns import Column, as_column
 from npivo.data.design import Design, Inputs, Term
 from npivo.data.expressions import Expression, Scope
 from npivo.data.limits import MAX_ROWS_IN_MEMORY
-from npivo.data.partitions import Local
 from npivo.data.profile import Profile, profile_of
 from npivo.data.table import Table
 from npivo.errors import NpivoError
+from npivo.rows.partitions import Local
 
 THREADED_ROWS = 50_000
 

@@ -3,77 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats
-from npivo.blocks import block_slices, single_threaded_blas, stream_threads
+from npivo.arrays import Floats, Integers
+from npivo.blocks import single_threaded_blas
 from npivo.data.derived import check_derived, fault
 from npivo.data.design import Design
-from npivo.data.memory import add_sums
 from npivo.data.options import listed
 from npivo.data.outliers import outlier_notes
 from npivo.data.probe import probe_of
-from npivo.data.rows import Block, Rows, concatenate
-from npivo.data.schema import Schema, Variable
 from npivo.data.span import UNEXPLAINED, UNEXPLAINED_WITHIN, Span
 from npivo.errors import NpivoError
+from npivo.rows.block import Block, concatenate
+from npivo.rows.fold import Rows
 from npivo.rows.sums import Summer, products_of
-
-GRAM_ROWS = 8192
-
-
-@dataclass(frozen=True)
-class Sums:
-    """Over the columns of x, z, o and linear, and a last column of ones."""
-
-    gram: Floats
-    by_level: tuple[Floats, ...]  # for each absorbed factor, the columns' sums in each level
-    probe: Block  # some of the rows
-
-    def merge(self, other: Sums) -> Sums:
-        by_level = add_sums(self.by_level, other.by_level)
-        return Sums(self.gram + other.gram, by_level, concatenate([self.probe, other.probe]))
+from npivo.schema import Schema, Variable
 
 
 def _columns(block: Block) -> Floats:
+    """x, z, o, the linear controls, and a last column of ones."""
     return np.hstack([block.x, block.z, block.o, block.linear, np.ones((len(block), 1))])
 
 
-def sums_of(schema: Schema, count: int, block: Block) -> Sums:
-    def add(rows: slice) -> tuple[Floats, ...]:
-        values = _columns(part := block.take(rows))
-        by_level: list[Any] = [
-            np.array([np.bincount(codes, column, factor.distinct) for column in values.T])
-            for factor, codes in zip(schema.absorbed, part.absorbed.T, strict=True)
-        ]
-        return values.T @ values, *by_level
-
-    rows_at_once = max([GRAM_ROWS, *(factor.distinct for factor in schema.absorbed)])
-    slices = block_slices(len(block), rows_at_once) or [slice(0)]
-    gram, *by_level = reduce(add_sums, stream_threads(add, slices))
-    probe = probe_of(block, count)
-    return Sums(gram, tuple(by_level), probe)
-
-
-def redundant_variables(
-    design: Design, schema: Schema, sums: Sums, rows: Rows
-) -> tuple[set[str], list[str]]:
+def redundant_variables(design: Design, schema: Schema, rows: Rows) -> tuple[set[str], list[str]]:
     """The names of the variables to leave out, and notes. A role that is all NaN is skipped."""
     with single_threaded_blas():
-        return _Audit(design, schema, sums, rows).run()
+        return _Audit(design, schema, rows).run()
 
 
-def _within_span(schema: Schema, rows: Rows) -> Span:
+def _within_span(schema: Schema, rows: Rows, whole: Floats) -> Span:
     """Of what the fixed effects leave, in shares of each column's whole variance."""
-    whole, within = products_of(rows, _known), Summer(schema, rows).products(_known)[0]
+    within = Summer(schema, rows).products(_known)[0]
     of_means = np.outer(whole[-1], whole[-1])[:-1, :-1] / whole[-1, -1]
     squares = np.diagonal(whole)[:-1] - np.diagonal(of_means)
-    spread = np.sqrt(np.where(squares > UNEXPLAINED, squares, np.inf))
+    spread = np.sqrt(np.where(squares > UNEXPLAINED * np.diagonal(whole)[:-1], squares, np.inf))
     return Span((within[:-1, :-1] - of_means) / np.outer(spread, spread), UNEXPLAINED_WITHIN)
+
+
+def _level_codes(factor: Variable, block: Block) -> Integers:
+    return block.absorbed[:, factor.start]
 
 
 def _known(block: Block) -> Floats:
@@ -81,8 +52,10 @@ def _known(block: Block) -> Floats:
 
 
 class _Audit:
-    def __init__(self, design: Design, schema: Schema, sums: Sums, rows: Rows) -> None:
-        self.design, self.schema, self.sums = design, schema, sums
+    def __init__(self, design: Design, schema: Schema, rows: Rows) -> None:
+        self.design, self.schema, self.rows = design, schema, rows
+        self.probe = concatenate(rows.filled.gather(partial(probe_of, count=rows.count)))
+        gram = products_of(rows, _columns)
         self.nouns = {term.name: term.part.noun for term in design.terms}
         dense = (*schema.x, *schema.z, *schema.o, *schema.linear)
         self.owners = [variable for variable in dense for _ in range(variable.width)]
@@ -90,22 +63,28 @@ class _Audit:
         self.columns = {
             v.name: range(end - v.width, end) for v, end in zip(dense, ends, strict=True)
         }
-        self.count, totals = sums.gram[-1, -1], sums.gram[-1, :-1]
-        centred = sums.gram[:-1, :-1] - np.outer(totals, totals) / self.count
-        self.squares = np.diag(centred)
+        self.count, totals = rows.count, gram[-1, :-1]
+        centred = gram[:-1, :-1] - np.outer(totals, totals) / self.count
+        self.squares, self.raw_squares = np.diag(centred), np.diag(gram)[:-1]
         self.absent = np.isnan(self.squares)
         # A column may be constant in one of two samples.
-        spread = np.sqrt(np.where(self.squares > UNEXPLAINED, self.squares, np.inf))
+        spread = np.sqrt(
+            np.where(self.squares > UNEXPLAINED * self.raw_squares, self.squares, np.inf)
+        )
         # A covariate that the fixed effects span may still moderate an effect.
         self.covariates = Span(np.nan_to_num(centred / np.outer(spread, spread)))
-        self.span = _within_span(schema, rows) if schema.absorbed else self.covariates.copy()
+        self.span = (
+            _within_span(schema, rows, np.nan_to_num(gram))
+            if schema.absorbed
+            else self.covariates.copy()
+        )
         self.flat = np.isinf(spread) & ~self.absent
         self.left_out: dict[Variable, str] = {}
 
     def run(self) -> tuple[set[str], list[str]]:
         schema = self.schema
         self._check_rows()
-        outliers = outlier_notes(schema, self.sums.probe, self.nouns)
+        outliers = outlier_notes(schema, self.probe, self.nouns)
         proximal = [each for each in schema.treatments if each.role == "o"]
         controls = [each for each in (*schema.o, *schema.linear) if each not in proximal]
         for control in controls:
@@ -122,7 +101,7 @@ class _Audit:
         needed = sum(self._require_new(variable, span) for variable in endogenous)
         available = self._check_instruments(endogenous)
         titles = {each.name: self._title(each) for each in schema.variables}
-        check_derived(self.design, self._kept(), self.sums.probe, titles)
+        check_derived(self.design, self._kept(), self.probe, titles)
 
         notes = outliers + self._notes()
         if available < needed:
@@ -200,9 +179,11 @@ class _Audit:
         return span.holds(columns)
 
     def _by_effects(self, columns: Sequence[int], others: Sequence[Variable]) -> str:
-        for factor, sums in zip(self.schema.absorbed, self.sums.by_level, strict=True):
-            between = (sums[columns] ** 2 / np.maximum(sums[-1], 1)).sum(axis=1)
-            within = np.diag(self.sums.gram)[columns] - between
+        for factor in self.schema.absorbed:
+            codes = partial(_level_codes, factor)
+            sums = self.rows.sums_by_level(codes, factor.distinct, _columns).T
+            between = (sums[columns] ** 2 / sums[-1].clip(1e-300)).sum(axis=1)
+            within = self.raw_squares[columns] - between
             if not factor.sloped and (within <= UNEXPLAINED * self.squares[columns]).all():
                 return f"is constant within each level of the {self._title(factor)}"
         factors = listed(dict.fromkeys(each.term for each in self.schema.absorbed))

@@ -10,8 +10,8 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data import shapes
 from npivo.data.probe import columns_of, values_of
-from npivo.data.rows import Block
-from npivo.data.schema import Variable
+from npivo.rows.block import Block
+from npivo.schema import Variable
 
 FEW_VALUES = 12  # f can take any value at each of so few
 # The search is among the covariates that say most about a target, so that its cost is bounded.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Integers, Mask
-from npivo.data.rows import Block
-from npivo.data.schema import Schema
+from npivo.rows.block import Block
+from npivo.schema import Schema
 
 
 @dataclass(frozen=True)

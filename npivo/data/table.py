@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pandas.api.extensions import ExtensionArray
 from npivo.data.options import suggestion
 from npivo.data.series import from_polars, tidied
 from npivo.errors import NpivoError
+from npivo.rows.partitions import Lazy, Local, Partitions
 
 
 def library_of(value: object) -> str:
@@ -179,3 +181,16 @@ def _refuse_dask(values: Any, argument: str) -> None:
         raise NpivoError(
             f"{argument} is a Dask collection. Pass a Dask frame to from_formula, or .compute() it."
         )
+
+
+def partitions_of(data: Any, title: str) -> tuple[Partitions[Table], list[str]]:
+    """The user's frame, and the names of its columns."""
+    if library_of(data) == "dask" and hasattr(data, "columns"):
+        names = [str(key) for key in data.columns]
+        return Lazy(data.copy(), frozenset(), ((partial(_read, title, names), ()),)), names
+    table = as_table(data, title)
+    return Local(table), table.names
+
+
+def _read(title: str, names: list[str], partition: Any) -> Table:
+    return replace(as_table(partition, title), unread=tuple(names))

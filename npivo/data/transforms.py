@@ -18,8 +18,8 @@ from npivo.arrays import Floats, Mask
 from npivo.data.columns import Column, as_column, as_level
 from npivo.data.limits import MAX_CELLS_IN_MEMORY, MAX_COLUMNS
 from npivo.data.profile import Profile, profile_of
-from npivo.data.schema import loading_name
 from npivo.errors import NpivoError
+from npivo.schema import loading_name
 
 State = dict[str, Any]  # of Python literals
 

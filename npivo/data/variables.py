@@ -12,8 +12,8 @@ from npivo.data.design import Design, Term
 from npivo.data.limits import MAX_DENSE_LEVELS
 from npivo.data.profile import DISTINCT_CAP, Profile
 from npivo.data.reading import Survey
-from npivo.data.schema import Role, Schema, Variable, loading_name
 from npivo.errors import NpivoError
+from npivo.schema import Role, Schema, Variable, loading_name
 
 
 def choose_variables(design: Design, survey: Survey) -> tuple[list[Variable], list[str]]:

@@ -16,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default.design import Design
 from npivo.default.features import Modes, principal_modes
 from npivo.default.layout import controls
 from npivo.default.location import placed
 from npivo.default.workspace import SEED, Workspace
 from npivo.gp.terms import landmark_luck, unplaced_bumps
+from npivo.rows.block import Block
 
 _RANK, _LENGTHSCALE, _TOLERANCE = 40, 2.0, 1e-4
 

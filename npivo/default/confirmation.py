@@ -10,11 +10,12 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, whiten
-from npivo.rows.sums import Columns, LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.fold import Columns
+from npivo.rows.levels import LevelEffects
 
 _STRETCH, _FOLDS = 0.4, 4  # the first in standard deviations of the pull
 _FEWEST_VALUES = 8

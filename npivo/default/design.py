@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default.embedding import Embedding
 from npivo.default.features import Features, Modes
 from npivo.default.location import Location, locate
 from npivo.gp.algebra import spans
 from npivo.gp.terms import Term
+from npivo.rows.block import Block
 
 
 class Parts(NamedTuple):

@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block
 from npivo.default.features import Modes, principal_modes
 from npivo.default.layout import Layout
 from npivo.default.location import Location, locate, set_deviations
@@ -21,6 +20,7 @@ from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import inverse_factor
 from npivo.gp.splines import Waves, fit_waves
 from npivo.gp.terms import landmark_luck, unplaced_bumps
+from npivo.rows.block import Block
 
 Outputs = Callable[[Floats], Floats]
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from npivo._compiled.gram import gaussian_gram
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default import pilot
 from npivo.default.layout import Layout, controls
 from npivo.default.trend import Trend
@@ -21,6 +20,7 @@ from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Waves, fit_waves
 from npivo.gp.terms import Bumps, Term, landmark_luck, shortest_lengthscales
+from npivo.rows.block import Block
 
 _ROUGH = 0.5  # a lengthscale below which a treatment gets more waves
 _WAVES = ((17.0, 0.04), (18.0, 0.1))  # a number, times the rows to a power: if smooth, and if rough

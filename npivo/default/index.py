@@ -9,7 +9,6 @@ from itertools import compress
 import numpy as np
 
 from npivo.arrays import Floats, Mask
-from npivo.data.rows import Block
 from npivo.default.confirmation import is_confirmed
 from npivo.default.jackknife import Jackknife, jackknife_of
 from npivo.default.layout import controls
@@ -25,7 +24,8 @@ from npivo.gp.likelihood import Likelihood, Problem, Tuned
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.terms import Term
 from npivo.gp.tuning import tune
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.levels import LevelEffects
 
 _INSTRUMENTS = "instruments"
 _NEGLIGIBLE_LEAN = 1e-3  # of the pull's variance: not worth another pass over the rows

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default.centring import Centring, stage_one
 from npivo.default.design import Design
 from npivo.default.probes import Probes
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
+from npivo.rows.block import Block
 
 
 @dataclass(frozen=True)

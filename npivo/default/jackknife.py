@@ -12,10 +12,11 @@ from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats
-from npivo.data.rows import Block, Rows
+from npivo.arrays import Floats, Integers
 from npivo.gp.algebra import posterior_factor
-from npivo.rows.sums import Columns, LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.fold import Columns, Rows
+from npivo.rows.levels import LevelEffects
 
 _NEGLIGIBLE_INFORMATION = 0.02
 _MOST_LEVERAGE = 0.9
@@ -39,8 +40,7 @@ class Jackknife:
             return np.zeros(len(block))
         basis, residuals = self.parts(block, values)
         if self.folds is not None:
-            assert block.cluster is not None
-            return np.einsum("ij,ij->i", basis, self.folds[block.cluster % len(self.folds)])
+            return np.einsum("ij,ij->i", basis, self.folds[_fold(len(self.folds), block)])
         leverage = self.row_weight * block.weights * np.einsum("ij,ij->i", basis, basis)
         leverage = np.minimum(leverage, _MOST_LEVERAGE)
         return np.asarray(leverage / (1 - leverage) * residuals)
@@ -54,11 +54,16 @@ class Jackknife:
         if self.weights.shape[1] == 1:
             return self
         count = min(rows.dependence.clusters, _MOST_FOLDS)
-        scores, sums, mass = rows.sum(partial(_fold_sums, self, columns, count))
+        table = rows.sums_by_level(partial(_fold, count), count, partial(self._products, columns))
+        (scores, sums), mass = np.hsplit(table[:, :-1], 2), table[:, -1]
         # A cluster's leverage is taken as that of its mean row.
         leverage = worth * np.einsum("ij,ij->i", sums, sums) / mass
         kept = 1 - np.minimum(leverage, _MOST_LEVERAGE)
         return replace(self, folds=worth * scores / kept[:, None])
+
+    def _products(self, columns: Columns, block: Block) -> Floats:
+        basis, residuals = self.parts(block, columns(block))
+        return np.column_stack([basis * residuals[:, None], basis, np.ones(len(block))])
 
 
 def jackknife_of(
@@ -85,13 +90,6 @@ def jackknife_of(
     return Jackknife(weights, effects.combined(weights), row_weight, float(np.sum(hat**2)))
 
 
-def _fold_sums(
-    jackknife: Jackknife, columns: Columns, count: int, block: Block
-) -> tuple[Floats, ...]:
-    from scipy.sparse import csc_array
-
+def _fold(count: int, block: Block) -> Integers:
     assert block.cluster is not None
-    basis, residuals = jackknife.parts(block, columns(block))
-    entries = block.weights, block.cluster % count, np.arange(len(block) + 1)
-    member = csc_array(entries, shape=(count, len(block)))
-    return member @ (basis * residuals[:, None]), member @ basis, member @ np.ones(len(block))
+    return block.cluster % count

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers, Mask
-from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable, effect_columns
 from npivo.gp.fitted import Fitted
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable, effect_columns
 
 _BUNCHED = 0.1  # the share of rows on an end of a treatment's range that makes it a bound
 _MANY_LEVELS = 10  # more than a kernel over all the covariates has landmarks to tell apart

@@ -29,7 +29,7 @@ def with_leaks(system: System, space: Workspace) -> System:
         return system
     residual = system.model(system.priors).residual(system.select([-1]))
     wanted = np.hstack([system.centred_pulls(), residual])
-    *pulls, residuals = np.vstack(space.by_block(lambda block: system.columns(block) @ wanted)).T
+    *pulls, residuals = space.by_row(lambda block: system.columns(block) @ wanted).T
     inputs = layout.points(space.large_sample)[:, columns]
     order, centers, scales = ordered_by_contents(inputs, residuals, space.large_sample.weights)
     inputs = (inputs[:, order] - centers) / scales

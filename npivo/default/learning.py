@@ -9,7 +9,6 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import block_slices, map_threads
-from npivo.data.rows import Block
 from npivo.default.layout import Layout, controls
 from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
@@ -21,6 +20,7 @@ from npivo.gp.screening import linear_residuals, screen
 from npivo.gp.surface import Regression, learn_surface
 from npivo.gp.terms import Term
 from npivo.gp.tuning import tune
+from npivo.rows.block import Block
 
 COVARIATES = "covariates"
 _HELD_OUT = 7  # one in so many rows, or clusters
@@ -82,7 +82,7 @@ def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int
         return Fitted()
     factors = tuple(term.prior_factor() for term in terms)
     columns = _Columns(layout, target, hidden, terms, factors)
-    values = np.concatenate(space.by_block(lambda block: target(block)[:, -1]))
+    values = space.by_row(lambda block: target(block)[:, -1])
     if summer.levels:
         gram, effects = summer.products(columns)
         values -= effects.combined(np.append(-_solve(space, gram), 1.0)[:, None])(sample)[:, 0]

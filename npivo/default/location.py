@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Mask
-from npivo.data.rows import Block
 from npivo.default.jackknife import Jackknife
 from npivo.default.layout import Layout, controls
 from npivo.default.warp import Warp
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import NOTHING, Fitted
 from npivo.gp.terms import Term
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.levels import LevelEffects
 
 _NARROWEST_SPREAD = 0.25  # of the mean
 

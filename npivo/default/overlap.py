@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
 from npivo.gp.screening import linear_coefficients
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 FAR = 4.0  # standard deviations of a dose, beyond which the proxies' spread stays as it is
 

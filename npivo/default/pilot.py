@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default.layout import Layout, controls
 from npivo.default.learning import COVARIATES, beyond_kernels, find_hints, smooth_terms
 from npivo.default.location import Location, locate
@@ -20,6 +19,7 @@ from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
 from npivo.gp.terms import Term, shortest_lengthscales
 from npivo.gp.tuning import tune, typical_lengthscale
+from npivo.rows.block import Block
 
 TREATMENT, JOINT = "treatment", "treatments jointly"
 SLOPE, INTERACTION = "slope by covariates", "curve by covariates"

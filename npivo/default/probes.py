@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable, effect_columns
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable, effect_columns
 
 _MOST_MODERATORS = 12
 

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block
-from npivo.data.schema import Schema
 from npivo.default.layout import Layout, ProxyMean
 from npivo.default.learning import curved_mean
 from npivo.default.workspace import Workspace
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
+from npivo.rows.block import Block
+from npivo.schema import Schema
 
 
 def with_net_proxies(schema: Schema, space: Workspace) -> Workspace:

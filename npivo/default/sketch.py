@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
-from npivo.rows.sums import Columns, Summer, guard_rounding, products_of
+from npivo.rows.block import Block
+from npivo.rows.fold import Columns, Rows
+from npivo.rows.sums import Summer, guard_rounding, products_of
 
 _FEWEST_ROWS = 80_000  # below this, all rows are used for everything
 
@@ -36,7 +36,7 @@ def sketched_products(
     rows = summer.rows
     if rows.count < _FEWEST_ROWS or summer.levels:
         return None
-    sample = MemoryRows(rows.sample(sketch_size(rows), 0))
+    sample = Rows.of(rows.sample(sketch_size(rows)))
     rough = products_of(sample, columns) * rows.count / sample.count
     anchors = choose_anchors(rough)
     sizes, directions = np.linalg.eigh(anchors.T @ rough @ anchors)

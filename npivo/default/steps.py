@@ -6,9 +6,6 @@ from functools import partial
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
-from npivo.data.progress import begin_stage
-from npivo.data.rows import Rows
-from npivo.data.schema import Schema
 from npivo.default import pilot
 from npivo.default.curve import fitted_curve
 from npivo.default.design import Design, stage_one_outputs
@@ -29,6 +26,9 @@ from npivo.fit import Lengthscale
 from npivo.gp.likelihood import Tuned
 from npivo.gp.terms import Term
 from npivo.instrumental.curve_errors import confront
+from npivo.rows.fold import Rows
+from npivo.rows.progress import begin_stage
+from npivo.schema import Schema
 
 _TRUST = 0.7  # the most weight that stage II has in the curve; the instruments' own has the rest
 _SEEDED = pilot.COVARIATES, pilot.CONTROL, pilot.VARYING_CONTROL

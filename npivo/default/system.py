@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from npivo.data.schema import Schema
 from npivo.default import pilot
 from npivo.default.centring import fit_centring
 from npivo.default.design import Design
@@ -19,6 +18,7 @@ from npivo.instrumental.curvature import with_doubted_curvature
 from npivo.instrumental.system import System
 from npivo.instrumental.unseen import with_unseen_slopes
 from npivo.rows.freedom import absorbed_freedom
+from npivo.schema import Schema
 
 _NEVER_SHRUNK = pilot.LEANS, pilot.TREND_WAVES
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.default.layout import controls
 from npivo.default.learning import COVARIATES
 from npivo.default.location import Interaction, Location
@@ -16,6 +15,7 @@ from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Waves, fit_waves
 from npivo.gp.terms import Term
+from npivo.rows.block import Block
 
 _TREND_WAVES = 4
 

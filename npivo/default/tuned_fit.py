@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from npivo.arrays import Floats
 from npivo.curve.stored import StoredCurve
-from npivo.data.rows import Rows
 from npivo.default.design import Design
 from npivo.fit import Correction, Grouping, Lengthscale
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
+from npivo.rows.fold import Rows
 
 
 @dataclass(frozen=True)

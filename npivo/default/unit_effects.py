@@ -11,7 +11,8 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.gp.screening import linear_coefficients
-from npivo.rows.sums import LevelEffects, Summer
+from npivo.rows.levels import LevelEffects
+from npivo.rows.sums import Summer
 
 
 def without_own_treatments(

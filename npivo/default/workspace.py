@@ -8,17 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.blocks import block_slices, map_threads
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
 from npivo.default.layout import Layout, controls, make_layout
 from npivo.gp.evidence import left_over
 from npivo.gp.likelihood import Problem
 from npivo.gp.terms import Bumps, Term, landmark_luck, unplaced_bumps
 from npivo.gp.tuning import typical_lengthscale
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows, by_row
 from npivo.rows.sums import Summer
 from npivo.rows.worth import design_effects, mean_copies, observed, weighting_effect, without_copies
+from npivo.schema import Schema
 
 # Tuning makes discrete choices, which no arbitrary number should tip. So its draws are fixed, and
 # the user's seed places only some of the final landmarks.
@@ -34,7 +33,7 @@ _USUAL_RANK = 60  # of the largest terms, which a `rank` that the user gives rep
 @dataclass(frozen=True)
 class Workspace:
     layout: Layout
-    summer: Summer[Rows]
+    summer: Summer
     sample: Block
     large_sample: Block  # for what the covariates do beyond the kernels
     worth: float  # of a row, as a share of an independent one: a likelihood's weight
@@ -103,14 +102,13 @@ class Workspace:
             for columns in self.layout.large_factors
         )
 
-    def by_block(self, function: Callable[[Block], Floats]) -> list[Floats]:
-        """The function of each block of the large sample."""
-        blocks = block_slices(len(self.large_sample))
-        return map_threads(lambda rows: function(self.large_sample.take(rows)), blocks)
+    def by_row(self, function: Callable[[Block], Floats]) -> Floats:
+        """The function at each row of the large sample."""
+        return by_row(self.large_sample, function)
 
     def summed(self, function: Callable[[Block], Floats]) -> Floats:
         """Its sum over the blocks of the large sample."""
-        return MemoryRows(self.large_sample).sum(lambda block: (function(block),))[0]
+        return Rows.of(self.large_sample).sum(lambda block: (function(block),))[0]
 
     def for_all_rows(
         self, terms: tuple[Term, ...], points: Floats, seed: int = SEED

@@ -9,13 +9,14 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
 from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics import linear, specification, strength
 from npivo.diagnostics.records import ConfidenceSet, Diagnostics
 from npivo.diagnostics.scores import measure, partial_out_covariates, plain_instruments
 from npivo.fit import WEAK_F
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 _NAMED = 4
 _NO_DIRECTIONS = (

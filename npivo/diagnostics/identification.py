@@ -11,8 +11,9 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.options import listed
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema, Variable
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema, Variable
 
 FEW_VALUES = 12  # instruments with more values than this, jointly, can trace out a curve
 _MANY_VALUES = 100  # the count stops here

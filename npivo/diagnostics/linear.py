@@ -9,8 +9,6 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Rows
-from npivo.data.schema import Schema
 from npivo.diagnostics.records import ConfidenceSet, Effects
 from npivo.diagnostics.scores import (
     Measured,
@@ -23,6 +21,8 @@ from npivo.diagnostics.scores import (
 )
 from npivo.errors import NpivoError
 from npivo.instrumental.system import System
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 _ANGLES = 401
 

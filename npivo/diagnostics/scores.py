@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import effect_columns
 from npivo.data.span import UNEXPLAINED_WITHIN, Span
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import System
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import effect_columns
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,6 @@ import numpy as np
 
 from npivo.arrays import Floats, Mask
 from npivo.blocks import single_threaded_blas
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema, Variable
 from npivo.default.layout import controls
 from npivo.default.location import locate
 from npivo.default.tuned_fit import TunedFit
@@ -23,7 +21,11 @@ from npivo.errors import NpivoError
 from npivo.fit import WEAK_F
 from npivo.gp.algebra import spans
 from npivo.gp.splines import Waves, fit_waves
-from npivo.rows.sums import LevelEffects, Summer
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.levels import LevelEffects
+from npivo.rows.sums import Summer
+from npivo.schema import Schema, Variable
 
 _SAMPLE_ROWS = 10_000  # that place the knots
 _FEWEST_CYCLES, _MOST_CYCLES = 2, 12
@@ -164,7 +166,7 @@ def measure_smoothing(
     Norms are taken within the levels of absorbed factors.
     """
     summer = Summer(schema, rows)
-    sample = rows.sample(_SAMPLE_ROWS, 0)
+    sample = rows.sample(_SAMPLE_ROWS)
     within = max(rows.count - summer.levels, 1)
     independent = min(
         within * fit.system.effective_rows / rows.count, _independent_instruments(summer)

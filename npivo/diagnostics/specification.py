@@ -13,8 +13,6 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.options import listed
-from npivo.data.rows import Rows
-from npivo.data.schema import Schema
 from npivo.default import pilot
 from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import FEW_VALUES
@@ -23,6 +21,8 @@ from npivo.diagnostics.scores import Measured, Moments, plain_instruments
 from npivo.gp.algebra import spans
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 _CURVATURE_PROBES = 4
 _FAINT = 1e-8  # of a probe's squared size a row: all that rounding leaves of one that is absorbed

@@ -14,11 +14,9 @@ import pandas as pd
 from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
+from npivo.caller import warn
 from npivo.curve.stored import StoredCurve
-from npivo.data.caller import warn
 from npivo.data.dataset import Dataset
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Variable
 from npivo.default.steps import fit_default
 from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import Identification, why_no_weighted_response
@@ -30,6 +28,9 @@ from npivo.inference.averages import SAMPLE_ROWS, average, weighted_responses
 from npivo.inference.pointwise import evaluate
 from npivo.inference.terms import Setting, Term, all_effect_terms, intervene
 from npivo.inference.weak_instruments import is_weak
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Variable
 
 Value = TypeVar("Value")
 
@@ -134,7 +135,7 @@ class Analysis:
 
     @property
     def sample(self) -> Block:
-        return self.once("sample", lambda: self.rows.sample(SAMPLE_ROWS, 0))
+        return self.once("sample", lambda: self.rows.sample(SAMPLE_ROWS))
 
     def thinned(self, size: int) -> Block:
         """At most `size` rows, spread evenly through the sample."""

@@ -16,14 +16,14 @@ from scipy import linalg
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import single_threaded_blas
-from npivo.data.caller import warn
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
+from npivo.caller import warn
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.fit import Correction, Curve, Fit, Grouping
 from npivo.inference.few_clusters import by_own_clusters
 from npivo.inference.terms import Term
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 
 SAMPLE_ROWS = 10_000
 MOST_AVERAGES = 4_000  # their covariance matrix, and a block's scores, take 130 MB each
@@ -168,10 +168,10 @@ def _survey(
     size = int(np.clip(_EVALUATIONS // len(terms), _SMALLEST_SAMPLE, SAMPLE_ROWS))
     size = max(size, int(_SAMPLED_PER_GROUP * rows.count / sizes.min()))
     if size < min(rows.count, _LARGEST_SAMPLE):
-        sample = rows.sample(size, 0)
+        sample = rows.sample(size)
         # A group of identical rows enters a sample whole or not at all.
         if grouping.indicators(sample).any(axis=0).all():
-            rows = MemoryRows(sample)
+            rows = Rows.of(sample)
     weight, gradients, sums, products = rows.sum(partial(_survey_sums, curve, terms, grouping))
     means = sums / weight[:, None]
     # Sums with squared weights of (1, values)(1, values)' give those of the centred values.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import pandas as pd
 
-from npivo.data.schema import Variable, level_label
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import effects_table
 from npivo.inference.terms import Term
+from npivo.schema import Variable, level_label
 
 
 def benchmarks_table(analysis: Analysis) -> pd.DataFrame:

@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema, Variable
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.fit import Grouping
@@ -22,6 +20,9 @@ from npivo.inference.curves import choose_knots, curve_through
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import by_name, choose_one, warn_if_far
 from npivo.inference.terms import Setting, Term, level_term, slope_term
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema, Variable
 
 GRID_POINTS, _FEW_VALUES = 50, 25
 _TRIMMED = 0.01  # of the weight, left beyond each end of the default grid

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.caller import warn
 from npivo.data.by_row import shift_from_own
-from npivo.data.caller import warn
 from npivo.data.options import check_alpha
-from npivo.data.schema import Variable, level_label
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.inference import weak_instruments
@@ -24,6 +23,7 @@ from npivo.inference.averages import average, weighted_responses
 from npivo.inference.intervals import critical_values, two_sided_pvalues
 from npivo.inference.questions import choose_treatments, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
+from npivo.schema import Variable, level_label
 
 Variables = str | Iterable[str] | Mapping[str, Any] | None
 

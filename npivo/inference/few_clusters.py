@@ -11,12 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.caller import warn
+from npivo.caller import warn
 from npivo.data.clusters import concentration
-from npivo.data.rows import Dependence, Rows, satterthwaite, unshrinking
-from npivo.data.schema import Schema
 from npivo.fit import Correction, Fit, Grouping
+from npivo.rows.dependence import Dependence, satterthwaite, unshrinking
+from npivo.rows.fold import Rows
 from npivo.rows.freedom import shrinking_between_clusters
+from npivo.schema import Schema
 
 _FEW = 10.0  # clusters
 _COST = "so the intervals are wide, and may still be too narrow if those clusters are the noisiest"

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from npivo.data.caller import warn
+from npivo.caller import warn
 from npivo.data.dataset import Dataset
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
 from npivo.fit import Grouping
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 _SAMPLE_ROWS = 2000
 _RARELY = 0.2  # of how often neighbours' groups would differ by chance
@@ -23,7 +24,7 @@ def split(dataset: Dataset, by: Any) -> tuple[Rows, Grouping, pd.Index]:
     labels, rows = dataset.groups(by)
     keys = dataset.listed(by)
     each_key = [rows] if len(keys) == 1 else [dataset.groups(key)[1] for key in keys]
-    causes = [_cause(dataset.schema, each.sample(_SAMPLE_ROWS, 0)) for each in each_key]
+    causes = [_cause(dataset.schema, each.sample(_SAMPLE_ROWS)) for each in each_key]
     if cause := next(filter(None, causes), ""):
         warn(
             f"The groups are set by {cause!r}, so the instruments cannot be used within them. Each "

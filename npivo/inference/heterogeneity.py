@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block
-from npivo.data.schema import Variable
 from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
 from npivo.inference.averages import average
@@ -20,6 +18,8 @@ from npivo.inference.doses import dose_values, quantiles
 from npivo.inference.effects import effects_table
 from npivo.inference.prediction import Prediction
 from npivo.inference.terms import Setting, Term
+from npivo.rows.block import Block
+from npivo.schema import Variable
 
 
 def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -> Prediction:

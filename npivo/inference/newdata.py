@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from npivo.data.encoder import NewRows
-from npivo.data.memory import MemoryRows
-from npivo.data.schema import Variable
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
 from npivo.inference.pointwise import PointwiseErrors, evaluate
 from npivo.inference.prediction import Prediction, with_gaps
 from npivo.inference.questions import inputs, warn_if_far
 from npivo.inference.terms import Term, level_term
+from npivo.schema import Variable
 
 
 def predict_values(analysis: Analysis, newdata: Any) -> pd.Series:
@@ -38,6 +37,6 @@ def _encode(analysis: Analysis, newdata: Any, unread: tuple[Variable, ...] = ())
         return new
     analysis.dataset.require_rows()
     rows, index = analysis.rows, analysis.dataset.index
-    if analysis.two_sample or index is None or not isinstance(rows, MemoryRows):
+    if analysis.two_sample or index is None or not rows.in_memory:
         raise NpivoError("A fit on a Dask frame or on two samples needs newdata to be given.")
     return NewRows(rows.block, index, np.ones(rows.count, dtype=bool))

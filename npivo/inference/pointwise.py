@@ -9,11 +9,11 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
-from npivo.data.rows import Block
 from npivo.fit import Curve
 from npivo.inference.intervals import covariance_root
 from npivo.inference.prediction import chunks
 from npivo.inference.terms import Term
+from npivo.rows.block import Block
 
 # BLAS rounds differently in a ragged last tile and in tiny products. Curves may use it for their
 # features, so they get whole tiles, and a row's value then does not depend on the rows beside it.

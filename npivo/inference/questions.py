@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from npivo.arrays import Floats
-from npivo.data.caller import warn
+from npivo.caller import warn
 from npivo.data.options import listed, suggestion
-from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable
 
 Choice = TypeVar("Choice")
 

@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 
 from npivo.arrays import Floats
+from npivo.caller import warn
 from npivo.curve.stored import StoredCurve
-from npivo.data.caller import warn
 from npivo.data.dataset import Dataset
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
-from npivo.data.sampling import draw_sample
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.fit import Fit
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.inference.averages import SAMPLE_ROWS
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.sampling import draw_sample
 
 Refit = Callable[[Recipe, Dataset, Rows], Analysis]
 
@@ -76,8 +75,11 @@ class SavedAnalysis(Analysis):
         if not self.advice or not self.dataset.has_rows:
             return super().sample
         # A version 1 file lacks the default doses and a part of their errors, which came from here.
-        held = MemoryRows(self.dataset.partitions.gather(attrgetter("block"))[0])
-        return self.once("sample", lambda: draw_sample(held, SAMPLE_ROWS, 0, by_position=True))
+        held = self.dataset.rows()
+        return self.once(
+            "sample",
+            lambda: draw_sample(held.blocks, len(held.block), SAMPLE_ROWS, 0, by_position=True),
+        )
 
     @property
     def lengthscales(self) -> dict[str, float]:

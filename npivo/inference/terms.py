@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable, level_label
 from npivo.fit import Curve
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable, level_label
 
 # In standard deviations. The data cannot show that f is smooth over much more than their extent.
 _LONGEST_LENGTHSCALE = 3.0

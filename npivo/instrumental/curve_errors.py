@@ -12,8 +12,9 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
-from npivo.data.rows import Block, Rows
 from npivo.instrumental.system import System
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 
 _CREDIBLE = 16.0  # the squared distance, over the instruments' own squared error, that halves trust
 

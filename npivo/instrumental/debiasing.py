@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
 from npivo.instrumental.excess import excess_bias
 from npivo.instrumental.groups import GROUPS, Widening, wanted_gradients, with_groups
 from npivo.instrumental.leftovers import covariate_bias, own_row_bias
 from npivo.instrumental.system import System
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 
 
 @dataclass(frozen=True)

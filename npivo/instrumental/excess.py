@@ -12,9 +12,10 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block, Rows
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 
 _LEAST_REAL_SHARE = 0.05  # of an average's first stage; its interval is vast well before this
 

@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
 from npivo.fit import Grouping
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, isotropic
 from npivo.instrumental.system import Columns, Parts, System
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 from npivo.rows.sums import Summer
 
 GROUPS = "groups"

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 
 _SAMPLE_ROWS = 10_000
 _MISSED = 1.5
@@ -34,7 +34,7 @@ def own_row_bias(
         model.regressors[parts.endogenous] @ model.gain @ model.instruments[parts.instruments].T
         for model in models
     )
-    sample = MemoryRows(rows.sample(_SAMPLE_ROWS, 0))
+    sample = Rows.of(rows.sample(_SAMPLE_ROWS))
     summand = partial(_leveraged, system, (full - linear) * system.worth, representers, residual)
     return sample.sum(summand)[0] / sample.count
 

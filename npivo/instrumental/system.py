@@ -13,11 +13,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
 from npivo.gp.block_priors import Prior, assemble
 from npivo.instrumental.regularised import RegularisedIV
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.levels import LevelEffects
+from npivo.schema import Schema
 
 # Averages and tests guard against an f this many times more variable than its prior.
 _UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 2.0

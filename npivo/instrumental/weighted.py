@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from npivo.data.rows import Rows
 from npivo.fit import WEAK_F, Grouping
 from npivo.instrumental.debiasing import Debiasing
 from npivo.instrumental.groups import Widening, with_groups
 from npivo.instrumental.leftovers import covariate_bias
 from npivo.instrumental.system import System
+from npivo.rows.fold import Rows
 
 
 def needs_curved_first_stage(system: System) -> bool:

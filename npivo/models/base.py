@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
+from npivo.caller import warn
 from npivo.data import design
-from npivo.data.caller import warn
 from npivo.data.dataset import Dataset, datasets_of, for_covariance
 from npivo.data.options import check_flag, checks_keywords
-from npivo.data.rows import Rows
 from npivo.errors import NpivoError
+from npivo.rows.fold import Rows
 
 Missing = Literal["drop", "raise"]
 

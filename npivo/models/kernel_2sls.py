@@ -11,8 +11,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from npivo.data.caller import warn
-from npivo.data.memory import MemoryRows
+from npivo.caller import warn
 from npivo.data.options import (
     Estimand,
     check_estimand,
@@ -22,8 +21,6 @@ from npivo.data.options import (
     checks_keywords,
     listed,
 )
-from npivo.data.progress import one_bar
-from npivo.data.schema import Schema, Variable
 from npivo.errors import NpivoError, WeakInstrumentWarning
 from npivo.estimators import PUBLISHED, estimate
 from npivo.inference.analysis import Recipe
@@ -34,6 +31,8 @@ from npivo.published.halves import stages
 from npivo.published.settings import Rank
 from npivo.published.tuning import ROLES
 from npivo.results import Results
+from npivo.rows.progress import one_bar
+from npivo.schema import Schema, Variable
 
 MAX_RANK = 5000
 
@@ -150,9 +149,7 @@ class Kernel2SLS(TwoSampleModel):
         settings = {"xi": xi, "lam": lam, "rescale": rescale, "rank": rank, "seed": seed}
         settings["estimand"] = check_estimand(estimand)
         outcomes = second[0][1] if second else None
-        if rank == "exact" and not all(
-            isinstance(each, MemoryRows) for each in (rows, outcomes or rows)
-        ):
+        if rank == "exact" and not all(each.in_memory for each in (rows, outcomes or rows)):
             raise NpivoError(
                 'rank="exact" needs all the rows in memory. Call .compute() on the Dask frame, or '
                 'use rank="auto" or a number of landmarks.'

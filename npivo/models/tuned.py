@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, cast
 
-from npivo.data.caller import warn
+from npivo.caller import warn
 from npivo.data.options import check_estimand, check_flag, check_rank, check_seed
-from npivo.data.progress import one_bar
 from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.strength import may_be_weak
 from npivo.errors import NpivoError
@@ -15,6 +14,7 @@ from npivo.estimators import estimate
 from npivo.inference.analysis import Recipe
 from npivo.models.base import Model
 from npivo.results import Results
+from npivo.rows.progress import one_bar
 
 MAX_RANK = 1000
 

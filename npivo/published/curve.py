@@ -10,10 +10,10 @@ from npivo.arrays import Floats
 from npivo.curve.idioms import inputs, kernel_at, row_sum
 from npivo.curve.nodes import Constant, LevelTable, Stack
 from npivo.curve.stored import StoredCurve
-from npivo.data.schema import Schema
 from npivo.published.settings import Settings
 from npivo.published.units import Units
-from npivo.rows.sums import LevelEffects
+from npivo.rows.levels import LevelEffects
+from npivo.schema import Schema
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.kernels import Kernel
 from npivo.published.basis import Basis
 from npivo.published.units import Units
+from npivo.rows.block import Block
 
 _CROSSED_PRIORITY = 1e-4
 _PAIRS_PER_LANDMARK = 8

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
-from npivo.data.dask_rows import DaskRows
-from npivo.data.partitions import task
-from npivo.data.rows import Block, Rows
-from npivo.data.sampling import Keys, _mix
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.partitions import Lazy
+from npivo.rows.sampling import Keys, mixed_bits
 
 # Steps per standard deviation: few enough that the rounding errors of other units change no cell,
 # and not round, so that no tidy value lies on an edge.
@@ -33,14 +33,14 @@ def cells_of(block: Block) -> Keys:
         for column in role.T:
             steps = np.rint(np.abs(column) * _GRID).astype(np.int64)
             is_dummy = (steps == 0) | (steps == round(_GRID))
-            cells += _mix(8 * steps + salt) * ~is_dummy
-    return _mix(cells)
+            cells += mixed_bits(8 * steps + salt) * ~is_dummy
+    return mixed_bits(cells)
 
 
 def hashed(cells: Keys, ranks: Integers, seed: int) -> Floats:
     """Uniform on [0, 1), and independent for distinct pairs of a cell and a rank."""
     salt = np.random.default_rng(seed).integers(2**64, dtype=np.uint64)
-    keys = _mix(_mix(cells + salt) + ranks.astype(np.uint64))
+    keys = mixed_bits(mixed_bits(cells + salt) + ranks.astype(np.uint64))
     return (keys >> np.uint64(11)) / 2.0**53
 
 
@@ -57,8 +57,8 @@ class RowDraws:
     @classmethod
     def of(cls, rows: Rows, seed: int) -> RowDraws:
         alone = cls(seed, _mixture(rows))
-        if isinstance(rows, DaskRows):
-            return replace(alone, preceded=_preceded(alone.mixture, rows))
+        if isinstance(blocks := rows.filled, Lazy):
+            return replace(alone, preceded=_preceded(alone.mixture, blocks))
         return alone
 
     def __call__(self, block: Block, partition: int) -> Floats:
@@ -113,12 +113,11 @@ def _sorted(mixture: Floats, block: Block) -> tuple[Integers, Keys, Floats, Inte
     return order, cells, values, is_new
 
 
-def _preceded(mixture: Floats, rows: DaskRows) -> dict[int, tuple[Integers, Integers]]:
+def _preceded(mixture: Floats, blocks: Lazy[Block]) -> dict[int, tuple[Integers, Integers]]:
     """The workers bring each cell together, and only cells that span partitions come back."""
     import dask.dataframe as dd
 
-    distinct = task(partial(_distinct_rows, mixture))
-    tasks = [distinct(block, number) for number, block in enumerate(rows.blocks.tasks())]
+    tasks = blocks.numbered(partial(_distinct_rows, mixture)).tasks()
     meta = pd.DataFrame(0, range(0), ["cell", "value", "partition", "place", "count"])
     meta = meta.astype({"value": float})
     by_cell = dd.from_delayed(tasks, meta=meta, verify_meta=False).shuffle("cell")

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import linalg
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.errors import NpivoError
 from npivo.published.curve import Expansion
 from npivo.published.ridge import generalised_inverse
 from npivo.published.settings import Settings
 from npivo.published.subsample import Subsample
 from npivo.published.units import Units
+from npivo.rows.block import Block
 
 _ASSUMED_MEMORY = 16e9  # where the system does not say
 _SHARE_OF_MEMORY = 0.6
@@ -35,7 +35,7 @@ def check_memory(m: int, n: int) -> None:
 
 
 def fit_exact(settings: Settings, units: Units, one: Subsample, two: Subsample) -> Expansion:
-    first, second = one.block, two.block
+    first, second = one.rows.block, two.rows.block
     x, z1, o1 = units.x(first.x), units.z(first.z), units.o(first.o)
     z2, o2 = units.z(second.z), units.o(second.o)
 

@@ -11,9 +11,6 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
 from npivo.curve.stored import StoredCurve
-from npivo.data.progress import begin_stage
-from npivo.data.rows import Rows
-from npivo.data.schema import Schema
 from npivo.fit import Correction, Grouping, Lengthscale
 from npivo.kernels import Radial
 from npivo.published.design import Candidates
@@ -24,6 +21,9 @@ from npivo.published.settings import Rank, Settings
 from npivo.published.stages import PublishedStages
 from npivo.published.tuning import ROLES, Kernels, choose_kernels
 from npivo.published.units import Units
+from npivo.rows.fold import Rows
+from npivo.rows.progress import begin_stage
+from npivo.schema import Schema
 
 _SAMPLED_ROWS = 4000
 _CANDIDATES_PER_LANDMARK = 4
@@ -88,7 +88,7 @@ def fit_published(
         begin_stage("tuning", 0.05)
         samples = Samples.split(schema, first, second, seed)
         thin = samples.thinned(max(_SAMPLED_ROWS, _CANDIDATES_PER_LANDMARK * landmarks), seed)
-        pool = Candidates(units, thin.treated_block, seed)
+        pool = Candidates(units, thin.treated.block, seed)
         kernels, notes = choose_kernels(kernels, xi, thin, pool, landmarks)
         begin_stage("both stages", 0.3)
         stages = PublishedStages(pool.design(kernels, landmarks), samples, xi)

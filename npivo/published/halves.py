@@ -5,25 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
 from npivo.data.build import Encoded
-from npivo.data.dask_rows import DaskRows, lazy_series
 from npivo.data.dataset import Dataset
 from npivo.data.limits import MIN_ROWS
-from npivo.data.memory import MemoryRows
-from npivo.data.partitions import Lazy
-from npivo.data.rows import Block, Rows
-from npivo.data.sampling import Keys
 from npivo.errors import NpivoError
 from npivo.published.draws import RowDraws, cells_of, hashed
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.partitions import Lazy, lazy_series
+from npivo.rows.sampling import Keys
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Halving = Callable[[Block, int], Integers]  # 0 or 1 for each row of the partition of this number
 
 _RUN_LENGTH_IN_LAGS = 20
@@ -33,25 +30,16 @@ _MEDIAN_REACH = 4.0
 
 def with_halves(rows: Rows, seed: int) -> Rows:
     """The rows, with their half as their `group`."""
-    return mapped(rows, partial(_marked, _halving(rows, seed)))
+    return rows.mapped(partial(_marked, _halving(rows, seed)))
 
 
 def stages(dataset: Dataset, seed: int) -> Any:
     """1 or 2 for each row, with the data's index; lazy for Dask."""
     stages_of = partial(_stages, _halving(dataset.rows(), seed))
-    if isinstance(dataset.partitions, Lazy):
-        series = _numbered(dataset.partitions, len(dataset.counts), stages_of)
+    series = dataset.partitions.numbered(stages_of)
+    if isinstance(series, Lazy):
         return lazy_series(series, "stage").astype(np.int64)
-    return dataset.partitions.gather(lambda encoded: stages_of(encoded, 0))[0]
-
-
-def mapped(rows: Rows, change: Callable[[Block, int], Block]) -> Rows:
-    """The rows after a change of each partition, which is also given its number."""
-    if isinstance(rows, DaskRows):
-        blocks = _numbered(rows.blocks, len(rows.counts), change)
-        return DaskRows(blocks, rows.counts, rows.dependence, rows.progress)
-    assert isinstance(rows, MemoryRows)
-    return MemoryRows(change(rows.block, 0), rows.dependence, rows.progress)
+    return series.gather(lambda each: each)[0]
 
 
 def _halving(rows: Rows, seed: int) -> Halving:
@@ -60,7 +48,7 @@ def _halving(rows: Rows, seed: int) -> Halving:
         run = min(_RUN_LENGTH_IN_LAGS * lags, rows.count // 2)
         sizes = np.diff(np.arange(0, rows.count, run), append=rows.count)
         halves = _even_halves(sizes, np.random.default_rng(seed).permutation(len(sizes)))
-        starts = np.cumsum([0, *rows.counts]) if isinstance(rows, DaskRows) else np.zeros(1, int)
+        starts = np.cumsum([0, *rows.counts])
         return partial(_by_run, halves, run, starts)
     if rows.dependence.clusters:
         return partial(_by_cluster, _even_halves(*_shuffled_clusters(rows, seed)))
@@ -80,14 +68,14 @@ def _shuffled_clusters(rows: Rows, seed: int) -> tuple[Integers, Integers]:
     """
     contents = np.zeros(rows.dependence.clusters, np.uint64)
     sizes = np.zeros(len(contents), np.int64)
-    for clusters, cells, counts in _gather(rows, _cluster_contents):
+    for clusters, cells, counts in rows.filled.gather(_cluster_contents):
         contents[clusters] += cells
         sizes[clusters] += counts
     ranks = pd.Series(contents).groupby(contents).cumcount().to_numpy().astype(np.int64)
     return sizes, np.argsort(hashed(contents, ranks, seed))
 
 
-def _cluster_contents(block: Block, partition: int) -> tuple[Integers, Keys, Integers]:
+def _cluster_contents(block: Block) -> tuple[Integers, Keys, Integers]:
     assert block.cluster is not None
     places, clusters = pd.factorize(block.cluster)
     cells = np.zeros(len(clusters), np.uint64)
@@ -109,7 +97,8 @@ def _even_halves(sizes: Integers, shuffled: Integers) -> Integers:
 def _median(draws: RowDraws, rows: Rows) -> float:
     """Exact, in one pass that returns only the draws near 1/2."""
     reach = _MEDIAN_REACH / np.sqrt(rows.count)
-    below, near = zip(*_gather(rows, partial(_near_the_middle, draws, reach)), strict=True)
+    parts = rows.filled.numbered(partial(_near_the_middle, draws, reach))
+    below, near = zip(*parts.gather(lambda each: each), strict=True)
     return float(np.sort(np.concatenate(near))[(rows.count - 1) // 2 - sum(below)])
 
 
@@ -140,24 +129,3 @@ def _marked(halving: Halving, block: Block, partition: int) -> Block:
 def _stages(halving: Halving, encoded: Encoded, partition: int) -> pd.Series:
     assert isinstance(encoded.index, pd.Index)
     return pd.Series(halving(encoded.block, partition) + 1, encoded.index, name="stage")
-
-
-def _gather(rows: Rows, function: Callable[[Block, int], Result]) -> list[Result]:
-    if isinstance(rows, DaskRows):
-        return _numbered(rows.blocks, len(rows.counts), function).gather(lambda result: result)
-    assert isinstance(rows, MemoryRows)
-    return [function(rows.block, 0)]
-
-
-def _numbered(
-    items: Lazy[Item], count: int, function: Callable[[Item, int], Result]
-) -> Lazy[Result]:
-    import dask.dataframe as dd
-
-    numbers = dd.from_pandas(pd.Series(range(count)), chunksize=1)
-    step = partial(_with_number, function), (numbers,)
-    return Lazy(items.frame, items.names, (*items.steps, step))
-
-
-def _with_number(function: Callable[[Item, int], Result], item: Item, number: pd.Series) -> Result:
-    return function(item, int(number.iloc[0]))

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
-from npivo.published.halves import mapped, with_halves
+from npivo.published.halves import with_halves
 from npivo.published.ridge import generalised_inverse
 from npivo.published.subsample import Subsample
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,12 @@ class Samples:
         stages = (part(treated), part(other)) if other else halves
         return cls(schema, treated, other, effect, halves, *stages)
 
-    @property
-    def treated_block(self) -> Block:
-        """For rows in memory, as thinned ones always are."""
-        assert isinstance(self.treated, MemoryRows)
-        return self.treated.block
-
     def thinned(self, size: int, seed: int) -> Samples:
         """About `size` rows of each sample."""
         # The sampler chooses among identical rows by their place, unless their halves differ.
-        block = mapped(self.treated, _with_half_as_content).sample(size, seed)
-        treated = MemoryRows(replace(block, absorbed=block.absorbed[:, :-1]))
-        other = MemoryRows(self.other.sample(size, seed)) if self.other else None
+        block = self.treated.mapped(_with_half_as_content).sample(size, seed)
+        treated = Rows.of(replace(block, absorbed=block.absorbed[:, :-1]))
+        other = Rows.of(self.other.sample(size, seed)) if self.other else None
         kept = (other or treated).count / (self.other or self.treated).count
         # Thinning breaks up clusters, but neither copies of a row nor unequal weights.
         effect = float(1 + (self.design_effect - 1) * np.sqrt(kept))

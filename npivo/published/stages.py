@@ -7,13 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
 from npivo.gp.evidence import left_over
 from npivo.published.curve import Expansion
 from npivo.published.design import Design
 from npivo.published.ridge import Evidence, Ridge
 from npivo.published.samples import Samples
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.levels import LevelEffects
 
 
 class StageOne:

@@ -5,36 +5,31 @@ A split by clusters leaves a stage without some levels. Such a level gets its fa
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block, Rows, Summand
-from npivo.data.schema import Schema
-from npivo.rows.sums import Columns, LevelEffects, Summer
+from npivo.arrays import Floats, Mask
+from npivo.rows.block import Block
+from npivo.rows.fold import Columns, Rows
+from npivo.rows.levels import LevelEffects
+from npivo.rows.sums import Summer
+from npivo.schema import Schema
 
 
 class Subsample:
     """Some rows, or those of them whose `group` is `half`."""
 
     def __init__(self, schema: Schema, rows: Rows, half: int | None = None) -> None:
-        self._rows, self._half = rows, half
-        self.weight, self.count = map(float, rows.sum(partial(_in_half, half, _sizes))[0])
-        self._summer = Summer(schema, _Sums(rows, half, self.weight))
+        self.rows = rows if half is None else rows.where(partial(_in_half, half))
+        self.count, self.weight = self.rows.count, float(self.rows.sum(_weight)[0])
+        self._summer = Summer(schema, self.rows, self.weight)
         self._seen = self._summer.level_weights > 0
 
     @property
     def levels(self) -> int:
         """Of the absorbed factors, that occur here."""
         return int(self._seen.sum())
-
-    @property
-    def block(self) -> Block:
-        assert isinstance(self._rows, MemoryRows)
-        return _half_of(self._rows.block, self._half)
 
     def products(self, columns: Columns) -> tuple[Floats, LevelEffects]:
         """As `Summer.products`."""
@@ -59,23 +54,9 @@ class Subsample:
         return LevelEffects(summer.starts, table)
 
 
-@dataclass(frozen=True)
-class _Sums:
-    rows: Rows
-    half: int | None
-    count: float  # the total weight
-
-    def sum(self, summand: Summand) -> tuple[Floats, ...]:
-        return self.rows.sum(partial(_in_half, self.half, summand))
+def _in_half(half: int, block: Block) -> Mask:
+    return np.asarray(block.group == half)
 
 
-def _half_of(block: Block, half: int | None) -> Block:
-    return block if half is None else block.take(np.flatnonzero(block.group == half))
-
-
-def _in_half(half: int | None, summand: Summand, block: Block) -> tuple[Floats, ...]:
-    return summand(_half_of(block, half))
-
-
-def _sizes(block: Block) -> tuple[Floats, ...]:
-    return (np.array([block.weights.sum(), len(block)]),)
+def _weight(block: Block) -> tuple[float]:
+    return (block.weights.sum(),)

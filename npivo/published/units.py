@@ -8,8 +8,8 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Node
-from npivo.data.rows import Block
-from npivo.data.schema import Schema, Variable
+from npivo.rows.block import Block
+from npivo.schema import Schema, Variable
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from npivo.data.caller import warn
+from npivo.caller import warn
 from npivo.data.options import check_integer, check_seed, checks_keywords
 from npivo.errors import NpivoError
 from npivo.r.service import keep, recall, serve

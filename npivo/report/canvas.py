@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block
-from npivo.data.schema import Variable, level_label
 from npivo.inference.analysis import Analysis
 from npivo.inference.prediction import Prediction
+from npivo.rows.block import Block
+from npivo.schema import Variable, level_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,6 @@ import pandas as pd
 from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.data.options import check_alpha
-from npivo.data.schema import Variable, level_label
 from npivo.default.uninstrumented import without_instruments
 from npivo.errors import NpivoError
 from npivo.fit import Grouping
@@ -25,6 +24,7 @@ from npivo.inference.heterogeneity import Bins, binned_effects, effect_curve
 from npivo.inference.questions import as_list, by_name, choose, choose_one
 from npivo.inference.terms import Setting, Term, effect_terms, intervene
 from npivo.report.canvas import COLOURS, GREY, Canvas, literal
+from npivo.schema import Variable, level_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

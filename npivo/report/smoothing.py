@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.schema import Variable
 from npivo.diagnostics.smoothing import Spectrum, fit_power_law, measure_smoothing
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
 from npivo.inference.intervals import critical_value
 from npivo.inference.questions import by_name, choose
 from npivo.report.canvas import COLOURS, GREY, Canvas, literal
+from npivo.schema import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,14 +11,14 @@ import numpy as np
 
 from npivo.data.design import WEIGHTS
 from npivo.data.options import check_alpha
-from npivo.data.rows import Dependence
-from npivo.data.schema import Variable, level_label
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import effects_table
 from npivo.inference.saved import SavedAnalysis
 from npivo.inference.weak_instruments import AMPLE_F, is_weak
 from npivo.report.layout import WIDTH, Section, Summary, format_estimates
+from npivo.rows.dependence import Dependence
+from npivo.schema import Variable, level_label
 
 _TITLES = {
     "KernelIV": "Kernel IV regression",

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from npivo.arrays import Floats, Integers, Mask
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
-from npivo.rows.sums import Columns, LevelEffects, Summer, sums_by_level
+from npivo.arrays import Floats, Integers, Mask, spread_evenly
+from npivo.rows.block import Block
+from npivo.rows.fold import Columns, Rows
+from npivo.rows.levels import LevelEffects
+from npivo.rows.sums import Summer
+from npivo.schema import Schema
 
-_GOLDEN_SECTION = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
 _PROBES = 16
 
 
@@ -41,7 +42,7 @@ def shrinking_between_clusters(schema: Schema, rows: Rows, influence: Columns) -
     for way in ways:
         effects = summer.products(partial(_shocks, way))[1]
         probed = partial(_probed, influence, way, effects)
-        sums = sums_by_level(rows, partial(_way, way), counts[way], probed)
+        sums = rows.sums_by_level(partial(_way, way), counts[way], probed)
         sums = sums.reshape(len(sums), -1, _PROBES + 2)
         independent = sums[..., 0].sum(axis=0)
         true = true + np.sum(sums[..., 1] ** 2, axis=0)
@@ -59,7 +60,7 @@ def _nesting(schema: Schema, rows: Rows) -> tuple[Integers, Mask]:
     """Each factor's levels that occur; and (factors, ways), whether each lies in one cluster."""
     edges = np.cumsum([0, *(len(each.levels) for each in schema.absorbed)])
     marks = _marks if rows.dependence.clusters else _ones
-    sums = sums_by_level(rows, partial(_places, edges[:-1]), edges[-1], marks)
+    sums = rows.sums_by_level(partial(_places, edges[:-1]), edges[-1], marks)
     levels, nested = [], []
     for own in np.split(sums, edges[1:-1]):
         weights, moments = np.split(own[own[:, 0] > 0], [1], axis=1)
@@ -82,7 +83,7 @@ def _ones(block: Block) -> Floats:
 
 
 def _marks(block: Block) -> Floats:
-    marks = block.clusterings * _GOLDEN_SECTION % 1
+    marks = spread_evenly(block.clusterings)
     return np.hstack([_ones(block), marks, marks**2])
 
 

@@ -2,65 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from npivo._compiled.levels import add_by_level, add_from_levels
 from npivo.arrays import Floats, Integers
-from npivo.blocks import BLOCK_ROWS, block_slices, stream_threads
-from npivo.data.rows import Block, Summable
-from npivo.data.schema import Schema
+from npivo.blocks import block_slices, stream_threads
+from npivo.rows.block import Block
+from npivo.rows.fold import Columns, Rows
+from npivo.rows.levels import LevelEffects, LevelSums, no_effects
 from npivo.rows.solver import solver_of
-
-Columns = Callable[[Block], Floats]
-Source = TypeVar("Source", bound=Summable)
+from npivo.schema import Schema
 
 _ROUNDING = 3e-14
 _RIDGE = 1e-10  # of each level's weight. It shares out what two factors both hold
 _SOLVED_TOGETHER = 8  # columns: enough to fill the processor's vectors, few enough for its cache
-_HELD_ROWS, _HELD_ENTRIES = 2 * BLOCK_ROWS, 500_000
+_HELD_ENTRIES = 500_000
 
 
-@dataclass(frozen=True)
-class LevelEffects:
-    """What the absorbed factors explain of some columns, beyond their overall means."""
-
-    starts: Integers  # each factor's first row of the table
-    table: Floats  # (levels, columns)
-
-    def __call__(self, block: Block) -> Floats:
-        return self._added(block, 1.0, np.zeros((len(block), self.table.shape[1])))
-
-    def remove(self, block: Block, values: Floats) -> Floats:
-        """Take the effects out of `values`, in place."""
-        return self._added(block, -1.0, values)
-
-    def _added(self, block: Block, sign: float, values: Floats) -> Floats:
-        if len(self.starts):
-            places = block.absorbed + self.starts
-            add_from_levels(places, sign * block.level_loadings, self.table, values)
-        return values
-
-    def combined(self, weights: Floats) -> LevelEffects:
-        return LevelEffects(self.starts, self.table @ weights)
-
-    def selected(self, columns: slice | Integers) -> LevelEffects:
-        return LevelEffects(self.starts, np.ascontiguousarray(self.table[:, columns]))
-
-
-def no_effects(columns: int) -> LevelEffects:
-    return LevelEffects(np.empty(0, np.int64), np.empty((0, columns)))
-
-
-class Summer(Generic[Source]):
+class Summer:
     """Makes passes over the rows. The absorbed factors are partialled out without dense dummies."""
 
-    def __init__(self, schema: Schema, rows: Source) -> None:
-        self.rows = rows
+    def __init__(self, schema: Schema, rows: Rows, weight: float | None = None) -> None:
+        """`weight` is the rows' total, where it is not their count."""
+        self.rows, self.weight = rows, weight or rows.count
         counts = [len(factor.levels) for factor in schema.absorbed]
         self.starts, self.levels = np.cumsum([0, *counts])[:-1], sum(counts)
         self.sloped = np.repeat([factor.sloped for factor in schema.absorbed], counts) == 1
@@ -68,7 +35,7 @@ class Summer(Generic[Source]):
         if self.levels:
             from scipy.sparse import diags_array
 
-            held: Any = rows.sum(partial(_shared_weights, self.starts, self.levels))[0]
+            held = rows.sum(partial(_shared_weights, self.starts, self.levels))[0]
             normal = held.total()
             self.level_weights = normal.diagonal()
             self._ridge = _RIDGE * self.level_weights + 1e-12
@@ -80,11 +47,10 @@ class Summer(Generic[Source]):
         if not self.levels:
             gram = products_of(self.rows, columns)
             return gram, no_effects(len(gram))
-        by_level: Any
         gram, by_level = self.rows.sum(partial(_level_products, columns, self.starts, self.levels))
         table, heights = by_level.total(), ~self.sloped
         mean = heights @ table / self.level_weights[heights].sum()
-        gram = guard_rounding(gram) + self.rows.count * np.outer(mean, mean) - self._absorb(table)
+        gram = guard_rounding(gram) + self.weight * np.outer(mean, mean) - self._absorb(table)
         for levels in (spread := [at for at in self.spans if heights[at.start]]):
             table[levels] -= mean / len(spread)
         return gram, LevelEffects(self.starts, table)
@@ -111,51 +77,14 @@ class Summer(Generic[Source]):
         return np.asarray(np.triu(explained) + np.triu(explained, 1).T)
 
 
-def products_of(rows: Summable, columns: Columns) -> Floats:
+def products_of(rows: Rows, columns: Columns) -> Floats:
     """The products of the columns as they are, whatever factors the model absorbs."""
     return guard_rounding(rows.sum(partial(_block_products, columns))[0])
-
-
-def sums_by_level(
-    rows: Summable, codes: Callable[[Block], Integers], levels: int, columns: Columns
-) -> Floats:
-    """The columns' weighted sums in each level. A row may have several codes."""
-    found: Any = rows.sum(partial(_own_levels, codes, levels, columns))[0]
-    return np.asarray(found.total())
 
 
 def guard_rounding(gram: Floats) -> Floats:
     """Whitening magnifies a sum's rounding, and this with it, which keeps the result positive."""
     return gram + np.diag(_ROUNDING * np.diagonal(gram))
-
-
-@dataclass
-class _LevelSums:
-    """Sums by level. A few rows are held as they are: a table for each block would be vast.
-
-    Adding fills the left one's table in place.
-    """
-
-    levels: int
-    held: list[tuple[Integers, Floats, Floats]]  # places, loadings and values
-    table: Floats | None = None
-
-    def __add__(self, other: _LevelSums) -> _LevelSums:
-        tables = [each.table for each in (self, other) if each.table is not None]
-        if len(tables) == 2:
-            tables[0] += tables[1]
-        both = _LevelSums(self.levels, self.held + other.held, tables[0] if tables else None)
-        if tables or sum(len(each[0]) for each in both.held) > min(self.levels, _HELD_ROWS):
-            both.total()
-        return both
-
-    def total(self) -> Floats:
-        if self.table is None:
-            self.table = np.zeros((self.levels, self.held[0][2].shape[1]))
-        for rows in self.held:
-            add_by_level(*rows, self.table)
-        self.held = []
-        return self.table
 
 
 @dataclass(frozen=True)
@@ -188,20 +117,12 @@ def _shared_weights(starts: Integers, levels: int, block: Block) -> tuple[Any]:
     return (_SharedWeights(levels, (tuple(part.ravel() for part in parts),)),)  # type: ignore[arg-type]
 
 
-def _own_levels(
-    codes: Callable[[Block], Integers], levels: int, columns: Columns, block: Block
-) -> tuple[Any]:
-    places = codes(block).reshape(len(block), -1)
-    weights = block.weights[:, None].repeat(places.shape[1], axis=1)
-    return (_LevelSums(levels, [(places, weights, np.ascontiguousarray(columns(block)))]),)
-
-
 def _level_products(
     columns: Columns, starts: Integers, levels: int, block: Block
 ) -> tuple[Any, ...]:
     values = np.ascontiguousarray(columns(block))
     held = block.absorbed + starts, block.level_loadings * block.weights[:, None], values
-    return _weighted_products(values, block.weights), _LevelSums(levels, [held])
+    return _weighted_products(values, block.weights), LevelSums(levels, [held])
 
 
 def _block_products(columns: Columns, block: Block) -> tuple[Floats]:

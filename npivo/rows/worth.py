@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.rows import Block, Rows
 from npivo.gp.screening import linear_coefficients
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.rows.levels import LevelEffects
 
 _NEARLY_ALL = 0.9
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from npivo.caller import warn
 from npivo.data.build import Encoded
-from npivo.data.caller import warn
 from npivo.data.dataset import NO_ROWS, SAVED_SAMPLE_ROWS, Dataset
 from npivo.data.index import PlainIndex
-from npivo.data.memory import MemoryRows
-from npivo.data.partitions import Lazy, Local
-from npivo.data.rows import Rows
 from npivo.inference import doses
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.inference.saved import Refit, SavedAnalysis, Tables
+from npivo.rows.fold import Rows
+from npivo.rows.partitions import Lazy, Local
 from npivo.storage.schema import SavedFit, SavedRows
 
 _EXACT_LANDMARKS = (
@@ -77,7 +76,7 @@ def analysis_of(saved: SavedFit, refit: Refit, trust: bool) -> SavedAnalysis:
     )
     outcomes = None
     if rows.outcomes is not None and rows.outcome_dependence is not None:
-        outcomes = MemoryRows(rows.outcomes, rows.outcome_dependence)
+        outcomes = Rows.of(rows.outcomes, rows.outcome_dependence)
     analysis = SavedAnalysis(
         dataset.trusted() if trust else dataset,
         saved.curve,
@@ -113,9 +112,5 @@ def _saved_rows(dataset: Dataset, outcomes: Rows | None) -> SavedRows:
     )
     if outcomes is None:
         return rows
-    block = (
-        outcomes.block
-        if isinstance(outcomes, MemoryRows)
-        else outcomes.sample(SAVED_SAMPLE_ROWS, 0)
-    )
+    block = outcomes.block if outcomes.in_memory else outcomes.sample(SAVED_SAMPLE_ROWS)
     return replace(rows, outcomes=block, outcome_dependence=outcomes.dependence)

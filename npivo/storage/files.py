@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 from typing import IO
 
-from npivo.data.caller import warn
+from npivo.caller import warn
 from npivo.data.limits import MAX_COLUMNS
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis

@@ -17,11 +17,12 @@ from npivo.data import design
 from npivo.data.encoder import Encoder
 from npivo.data.expressions import Expression
 from npivo.data.index import PlainIndex
-from npivo.data.rows import Block, Dependence
-from npivo.data.schema import Schema, Variable
 from npivo.diagnostics.records import Diagnostics, Effects, HypothesisTest, InstrumentStrength
 from npivo.inference.doses import DoseTable
 from npivo.inference.saved import Tables
+from npivo.rows.block import Block
+from npivo.rows.dependence import Dependence
+from npivo.schema import Schema, Variable
 
 VERSION = 2
 

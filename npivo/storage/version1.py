@@ -10,11 +10,11 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-from npivo.data.schema import Schema
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.inference.doses import DoseTable
 from npivo.inference.saved import Tables
 from npivo.inference.terms import all_effect_terms
+from npivo.schema import Schema
 from npivo.storage import schema
 from npivo.storage.schema import SavedFit, SavedRows
 from npivo.storage.version1_curves import published_curve, tuned_curve

@@ -23,8 +23,8 @@ from npivo.curve.idioms import (
 )
 from npivo.curve.nodes import Clip, Constant, Exp, KernelAt, LevelTable, Node, Spline, Stack
 from npivo.curve.stored import StoredCurve
-from npivo.data.schema import Schema
 from npivo.kernels import Gaussian
+from npivo.schema import Schema
 
 _UNSEEN_SLOPE, _FAR_DOSE, _JITTER = 0.5, 4.0, 1e-9
 _ROUNDING = np.array([[-1e-12], [1e-12]])  # keeps the rows that set a proxy's limits within them

@@ -19,8 +19,8 @@ from npivo.curve.nodes import (
     Stack,
     Step,
 )
-from npivo.data.rows import Block
 from npivo.kernels import Gaussian, Linear, Matern
+from npivo.rows.block import Block
 
 rng = np.random.default_rng(0)
 VALUES, CODES = rng.normal(size=(40, 2)), rng.integers(3, size=(40, 2))

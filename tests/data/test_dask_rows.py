@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
-from npivo.data import dask_rows
 from npivo.errors import NpivoError
+from npivo.rows import fold
 
 FORMULA = "y ~ scale(o) + g + rare + linear(C(firm) + o:g) + [x ~ z]"
 EDGES = [0, 0, 3, 4, 1500, 1500, 1700, 4100, 4200, 4300, 4400, 6000]
@@ -92,7 +92,7 @@ def test_score_moments_agree(cov_type, cov_kwds, both):
 
 @pytest.mark.parametrize("groups", ["g", "mixed"])
 def test_clusters_too_many_to_list_are_sorted_instead(groups, both, monkeypatch):
-    monkeypatch.setattr(dask_rows, "MAX_CLUSTER_SUMS", 0)
+    monkeypatch.setattr(fold, "MAX_CLUSTER_SUMS", 0)
     assert_same_moments(both, "cluster", {"groups": groups})
 
 
@@ -172,5 +172,5 @@ def test_a_cluster_that_loses_a_worker_in_mid_pass(table, files, dataset_of, tmp
         both = [dataset_of(FORMULA, each, weights="w") for each in (table, files)]
         assert both[1].rows().sum(total)[0] == pytest.approx(5998)
         assert marker.exists()
-        monkeypatch.setattr(dask_rows, "MAX_CLUSTER_SUMS", 0)
+        monkeypatch.setattr(fold, "MAX_CLUSTER_SUMS", 0)
         assert_same_moments(both, "cluster", {"groups": "firm"}, progress=True)

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Dependence
 from npivo.errors import NpivoError
+from npivo.rows.dependence import Dependence
+from npivo.rows.fold import Rows
 
 FORMULA = "y ~ o + k + g + [x ~ z]"
 
@@ -48,7 +48,7 @@ def test_lopsided_clusters_keep_the_variance_of_a_mean_unbiased(frame, dataset_o
     rows = dataset_of(FORMULA, frame).for_covariance("cluster", {"groups": firms}).rows()
     # Each column is one row's unit error, so the trace is the expected estimate of Var(sum).
     errors = replace(rows.block, x=np.eye(len(frame)))
-    covariance = MemoryRows(errors, rows.dependence).score_moments(lambda block: block.x)[1]
+    covariance = Rows.of(errors, rows.dependence).score_moments(lambda block: block.x)[1]
     assert np.trace(covariance) == pytest.approx(len(frame))
     assert rows.dependence.df < 5
 

@@ -168,7 +168,7 @@ def test_series_of_a_shuffled_dask_frame_keep_their_rows(series, shuffled, frame
     dataset = dataset_of("y ~ k + [x ~ z]", lazy, weights=series(lazy))
     _, rows = dataset.for_covariance("cluster", {"groups": series(lazy)}).groups(series(lazy))
     (k,) = dataset.schema.o
-    for block in rows.map_partitions(lambda block: block):
+    for block in rows.filled.gather(lambda block: block):
         own = block.o[:, 0] * k.scale + k.center
         for found in block.weights * (1 + frame.k.mean()) - 1, block.cluster, block.group:
             np.testing.assert_allclose(found, own, atol=1e-9)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from npivo.data.rows import Block
 from npivo.default.jackknife import jackknife_of
-from npivo.rows.sums import no_effects
+from npivo.rows.block import Block
+from npivo.rows.levels import no_effects
 
 ROWS = 120
 

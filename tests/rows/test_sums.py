@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from npivo.data.memory import MemoryRows
-from npivo.data.rows import Block
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 from npivo.rows.sums import Summer
 
 ROWS = 6000  # several blocks
@@ -27,7 +27,7 @@ def test_products_equal_those_of_residuals_on_dummies(levels):
     schema = SimpleNamespace(
         absorbed=[SimpleNamespace(levels=range(count), sloped=False) for count in levels]
     )
-    gram, effects = Summer(schema, MemoryRows(block)).products(columns)
+    gram, effects = Summer(schema, Rows.of(block)).products(columns)
 
     values, root = columns(block), np.sqrt(block.weights)[:, None]
     dummies = [np.eye(count)[column] for count, column in zip(levels, codes.T, strict=True)]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from npivo.data.rows import Block
+from npivo.rows.block import Block
 from npivo.rows.worth import mean_copies, without_copies
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Evaluation
-from npivo.data.rows import Block
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
 from npivo.published.reference.embedding import Embedding, has_treatments
+from npivo.rows.block import Block
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,14 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.curve.nodes import Evaluation
-from npivo.data.rows import Block
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.published.halves import cluster_folds
 from npivo.published.reference.predictors import Predictors
 from npivo.published.reference.spreads import spreads
 from npivo.published.ridge import Ridge
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.levels import LevelEffects
 
 _FOLDS = 20
 _NEGLIGIBLE_SHARE = 1e-3  # of a direction, that survives shrinkage

@@ -9,7 +9,6 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.curve.nodes import Node, Stack
-from npivo.data.rows import Block
 from npivo.default.curve import fitted_node
 from npivo.default.learning import curved_mean
 from npivo.default.pilot import CONTROLS, COVARIATES, INTERACTION, LINEAR, SLOPE, TREATMENT
@@ -20,6 +19,7 @@ from npivo.kernels import Gaussian
 from npivo.published.reference.inputs import Inputs
 from npivo.published.reference.modes import curved_modes, values_of
 from npivo.published.reference.pulls import Pull
+from npivo.rows.block import Block
 
 _TREND_KERNEL, _TREND_MODES = Gaussian(2.0), 4
 _INTERACTING_MODES, _INTERACTING_LINES = 3, 16

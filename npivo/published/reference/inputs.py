@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from npivo.curve.idioms import inputs
 from npivo.curve.nodes import Constant, Node, Stack
-from npivo.data.schema import Schema
 from npivo.default.workspace import Workspace
 from npivo.published.reference.modes import curved_modes, principal_lines, roughened
 from npivo.published.settings import Settings
 from npivo.published.units import Units
+from npivo.schema import Schema
 
 _MODES, _MODES_PER_TREATMENT, _MOST_MODES = 8, 12, 44
 _COVARIATE_MODES, _LEAST_SHARE = 30, 5e-3  # finer shapes in o are left to the learners

@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Rows
-from npivo.data.schema import Schema
 from npivo.default.layout import controls
 from npivo.fit import Grouping
-from npivo.rows.sums import sums_by_level
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 _LEAST_AGREEMENT = 0.8
 _RIDGE = 1e-6  # a column that is constant within the groups then decides
@@ -41,7 +41,7 @@ def _rules(schema: Schema, rows: Rows, grouping: Grouping) -> Iterator[Callable[
     yield partial(_likeliest, np.vstack([intercepts, slopes]))
     for factor in schema.absorbed:
         own = partial(_by_level, factor.start, np.arange(factor.distinct))
-        largest = sums_by_level(rows, own, factor.distinct, grouping.indicators).argmax(axis=1)
+        largest = rows.sums_by_level(own, factor.distinct, grouping.indicators).argmax(axis=1)
         yield partial(_by_level, factor.start, largest)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Constant, Evaluation, KernelAt, Node, Stack
-from npivo.data.rows import Block
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.terms import landmark_luck
 from npivo.kernels import Kernel, Matern, Radial
 from npivo.published.basis import Basis
+from npivo.rows.block import Block
 
 _ORDER = 1.5
 _LANDMARKS_PER_MODE = 2

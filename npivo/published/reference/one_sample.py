@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from npivo.arrays import Floats
 from npivo.curve.stored import StoredCurve
-from npivo.data.rows import Rows
 from npivo.fit import Correction, Grouping
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
 from npivo.instrumental.weighted import weighted_response
+from npivo.rows.fold import Rows
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Evaluation, Stack
-from npivo.data.rows import Block
 from npivo.default.index import SHORTEST_IN_INSTRUMENTS
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
@@ -26,7 +25,8 @@ from npivo.published.reference.pulls import Pull
 from npivo.published.ridge import generalised_inverse
 from npivo.published.settings import Settings
 from npivo.published.units import Units
-from npivo.rows.sums import LevelEffects, no_effects
+from npivo.rows.block import Block
+from npivo.rows.levels import LevelEffects, no_effects
 
 _OWN_RANK, _INDEX_RANK = 50, 40
 _INDEX_LENGTHSCALE = 1.5

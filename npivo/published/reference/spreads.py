@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block
 from npivo.default.confirmation import is_confirmed
 from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
@@ -15,7 +14,8 @@ from npivo.gp.block_priors import Prior, isotropic, retuned
 from npivo.gp.evidence import FLAT
 from npivo.published.reference.modes import column_of
 from npivo.published.reference.predictors import Predictors
-from npivo.rows.sums import LevelEffects
+from npivo.rows.block import Block
+from npivo.rows.levels import LevelEffects
 
 _TUNED_FACTORS = 3
 _START = 0.1

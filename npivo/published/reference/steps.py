@@ -7,9 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.data.progress import begin_stage
-from npivo.data.rows import Rows
-from npivo.data.schema import Schema
 from npivo.default.leaks import with_leaks
 from npivo.default.workspace import Workspace, prepare
 from npivo.instrumental.curve_errors import confront
@@ -27,7 +24,10 @@ from npivo.published.reference.strength import weak_instrument_notes
 from npivo.published.reference.two_samples import Paired, TwoSamples
 from npivo.published.settings import Settings
 from npivo.published.units import Units
+from npivo.rows.fold import Rows
 from npivo.rows.freedom import absorbed_freedom
+from npivo.rows.progress import begin_stage
+from npivo.schema import Schema
 
 Reference = OneSample | TwoSamples
 

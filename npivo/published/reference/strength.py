@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from npivo.data.rows import Rows
 from npivo.fit import WEAK_F, Grouping
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
+from npivo.rows.fold import Rows
 
 
 def weak_instrument_notes(system: System, rows: Rows, worth: float) -> tuple[str, ...]:

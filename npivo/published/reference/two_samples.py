@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.caller import warn
 from npivo.curve.stored import StoredCurve
-from npivo.data.caller import warn
-from npivo.data.rows import Block, Rows
 from npivo.errors import NpivoError
 from npivo.fit import Correction, Grouping
 from npivo.instrumental.curve_errors import CurveErrors
@@ -26,6 +25,8 @@ from npivo.instrumental.weighted import weighted_response
 from npivo.published.reference.embedding import has_treatments
 from npivo.published.reference.membership import by_covariates
 from npivo.published.ridge import generalised_inverse
+from npivo.rows.block import Block
+from npivo.rows.fold import Rows
 
 _UNKNOWN_GROUPS = (
     "The model's covariates do not tell these groups apart, so the rows with an outcome cannot be "

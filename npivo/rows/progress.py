@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+Show = Callable[[float], object]
+
 LONG_PASS_ROWS = 100_000
 LONG_PASS_SECONDS = 0.5
 
@@ -56,12 +58,41 @@ def begin_stage(name: str, *until: float) -> None:
 
 
 @contextmanager
-def progress_of_pass(progress: bool | None, count: int) -> Iterator[Callable[[float], object]]:
-    """Give a function to call with the share of this pass that is done."""
+def progress_of_pass(progress: bool | None, count: int) -> Iterator[Show | None]:
+    """Give a function to call with the share of this pass that is done, if there is a bar."""
     with one_bar(progress, count):
         bar = _open_bar.get()
         if bar is None or not bar.goals or not shows_progress(progress, count):
-            yield lambda share: None
+            yield None
             return
         drawn, start, span = bar.drawn, bar.drawn.n, bar.goals.pop(0) - bar.drawn.n
         yield lambda share: drawn.update(min(start + share * span, 1) - drawn.n)
+
+
+def computed_in_view(tasks: list[Any], show: Show) -> list[Any]:
+    """The results of some Dask tasks."""
+    import dask
+    from dask.callbacks import Callback
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if client is None:
+
+        def after_task(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
+            left = sum(len(state[stage]) for stage in ("ready", "waiting", "running"))
+            show(1 - left / (len(state["finished"]) + left))
+
+        with Callback(posttask=after_task):
+            return list(dask.compute(*tasks))
+
+    from distributed.diagnostics.progressbar import TextProgressBar
+
+    class Bar(TextProgressBar):
+        def _draw_bar(self, remaining: int, all: int, **others: Any) -> None:
+            show(1 - remaining / max(all, 1))
+
+        def _draw_stop(self, **others: Any) -> None:
+            pass
+
+    futures = client.compute(tasks)
+    Bar(futures)
+    return client.gather(futures)

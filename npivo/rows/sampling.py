@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices, map_threads
-from npivo.data.rows import Block, concatenate
+from npivo.rows.block import Block, concatenate
+from npivo.rows.partitions import Partitions
 
 Keys = NDArray[np.uint64]
 
@@ -29,7 +30,6 @@ FINE_GRID = 1e5 * np.pi
 HASH_ROWS = 8192
 SCAN_ROWS = 65_536
 SIEVE_BITS = 20
-KEPT_SAMPLES = 4
 # The low bits of a key count how many times its row's sampling rate is doubled.
 BOOST_BITS = np.uint64(63)
 MAX_COPIES_TOGETHER = 32
@@ -37,47 +37,24 @@ RARE_LEVEL_SHARE = 0.025  # of the sample, for each rare level
 ALL_RARE_LEVELS_SHARE = 0.2
 
 
-class Partitioned(Protocol):
-    """Rows held in one or more blocks, none of them empty."""
-
-    @property
-    def count(self) -> int: ...
-
-    def map_partitions(self, function: Callable[[Block], Any]) -> list[Any]: ...
-
-    def with_keys(
-        self, keys: Callable[[Block], Keys]
-    ) -> Callable[[Callable[[Block, Keys], Any]], list[Any]]:
-        """A `map_partitions` whose functions also get each partition's keys."""
-
-
-class Samples:
-    """Keeps the latest samples of some rows, since a summary asks for the same one often."""
-
-    def __init__(self) -> None:
-        self._kept: dict[tuple[int, int], Block] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Samples, ()
-
-    def of(self, rows: Partitioned, size: int, seed: int) -> Block:
-        sample = self._kept.get((size, seed)) or draw_sample(rows, size, seed)
-        self._kept = dict([*self._kept.items(), ((size, seed), sample)][-KEPT_SAMPLES:])
-        return sample
-
-
-def draw_sample(rows: Partitioned, size: int, seed: int, *, by_position: bool = False) -> Block:
+def draw_sample(
+    blocks: Partitions[Block], count: int, size: int, seed: int, *, by_position: bool = False
+) -> Block:
     """See `Rows.sample`. `by_position` lets the columns' order count, as saved format 1 did."""
-    rate = min(size / rows.count, 1.0)
-    marks = [np.sum(role, axis=0) for role in zip(*rows.map_partitions(_mark), strict=True)]
+    rate = min(size / count, 1.0)
+    marks = [np.sum(role, axis=0) for role in zip(*blocks.gather(_mark), strict=True)]
     if by_position:
         marks = [role * [1, 0, 0] for role in marks]
-    hasher = _Hasher.suited_to(marks, rows.count, size, seed)
+    hasher = _Hasher.suited_to(marks, count, size, seed)
     if rate == 1:
-        return hasher.in_order(concatenate(rows.map_partitions(replace)))
+        return hasher.in_order(concatenate(blocks.gather(replace)))
 
-    scan = rows.with_keys(hasher.keys)
-    cells = np.unique(np.concatenate(scan(partial(_candidate_cells, rate, rows.count))))
+    keyed = blocks.apply(lambda block: (block, hasher.keys(block)))
+
+    def scan(function: Callable[[Block, Keys], Any]) -> list[Any]:
+        return keyed.gather(lambda pair: function(*pair))
+
+    cells = np.unique(np.concatenate(scan(partial(_candidate_cells, rate, count))))
     counts, lowest, highest = _add_tallies(len(cells), *np.hstack(scan(partial(_tally, cells))))
     in_one_cluster = (lowest == highest) & (lowest >= 0)
     rates, luck = _rates(cells, rate), _uniform(cells)
@@ -87,7 +64,7 @@ def draw_sample(rows: Partitioned, size: int, seed: int, *, by_position: bool = 
         np.ceil(counts * rates - luck),
     )
     if not quotas.any():
-        return draw_sample(rows, 2 * size + 1, seed, by_position=by_position)
+        return draw_sample(blocks, count, 2 * size + 1, seed, by_position=by_position)
     fill = partial(hasher.fill_quotas, cells[quotas > 0], quotas[quotas > 0])
     offered = concatenate(scan(fill))
     chosen = hasher.in_order(fill(offered, hasher.keys(offered)))
@@ -133,7 +110,7 @@ class _Hasher:
             values *= grid
             with np.errstate(invalid="ignore"):  # one of two samples has NaN for y or x
                 steps = np.rint(values, out=values).astype(np.int64)
-            mixed = _mix(np.einsum("c,cr->r", self.multipliers, steps) + self.offset)
+            mixed = mixed_bits(np.einsum("c,cr->r", self.multipliers, steps) + self.offset)
             keys[rows] = (mixed & ~BOOST_BITS) | boost.view(np.uint64)
 
         map_threads(fill, block_slices(len(block), HASH_ROWS))
@@ -146,7 +123,9 @@ class _Hasher:
         def finer(rows: slice) -> Keys:
             part = block.take(members[rows])
             fine = self.keys(part, FINE_GRID)
-            return fine if part.cluster is None else _mix(fine + part.cluster.astype(np.uint64))
+            return (
+                fine if part.cluster is None else mixed_bits(fine + part.cluster.astype(np.uint64))
+            )
 
         fine = np.concatenate([keys[:0], *map_threads(finer, block_slices(len(cell), HASH_ROWS))])
         order = np.argsort((cell << 32) | (fine >> np.uint64(32)).view(np.int64))
@@ -157,7 +136,7 @@ class _Hasher:
 
     def in_order(self, block: Block) -> Block:
         # Mixed again, since the keys of the chosen rows are low except for rare levels.
-        keys = _mix(self.keys(block) & ~BOOST_BITS)
+        keys = mixed_bits(self.keys(block) & ~BOOST_BITS)
         ties = [] if block.cluster is None else [block.cluster]
         return block.take(np.lexsort([*ties, *block.o.T, *block.z.T, *block.x.T, block.y, keys]))
 
@@ -251,7 +230,7 @@ def _uniform(keys: Keys) -> Floats:
     return (keys >> np.uint64(11)).view(np.int64) / 2.0**53
 
 
-def _mix(values: Keys | Integers) -> Keys:
+def mixed_bits(values: Keys | Integers) -> Keys:
     """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
     keys = values.view(np.uint64)
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

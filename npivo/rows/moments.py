@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.data.rows import Block, Dependence, Rows
+from npivo.rows.block import Block
+from npivo.rows.dependence import Dependence
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,17 @@ class ScoreMoments:
     ) -> ScoreMoments:
         return cls(scores, dependence, np.median(scores(first_rows), axis=0))
 
-    def weighted(self, block: Block) -> Floats:
+    def shifted(self, block: Block) -> Floats:
         u = np.ones((len(block), len(self.shift) + 1))
         np.subtract(self.scores(block), self.shift, out=u[:, :-1])
-        u *= block.weights[:, None]
         return u
 
     def of_block(self, block: Block) -> Stretch:
-        u = self.weighted(block)
+        u = self.shifted(block)
+        u *= block.weights[:, None]
         total = u.sum(axis=0)
         if self.dependence.cov_type == "cluster":
-            clusters, sums = sums_by_cluster(u, self.dependence.codes(block))
+            clusters, sums = _sums_by_cluster(u, self.dependence.codes(block))
             ends = clusters[0], clusters[-1]
             return Stretch(total, sums.T @ sums, sums[:1].copy(), sums[-1:].copy(), *ends)
         lags = self.dependence.maxlags
@@ -88,27 +89,7 @@ class ScoreMoments:
         return whole.total[:-1] + weight * self.shift, covariance
 
 
-def in_several_ways(rows: Rows, scores: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
-    """Each way counts, less the pairs that two share (Cameron, Gelbach and Miller 2011).
-
-    That difference can be far too small, or negative, which the guard prevents (MacKinnon, Nielsen
-    and Webb 2024).
-    """
-    dependence, signed, largest = rows.dependence, [], []
-    for way, count in enumerate(dependence.ways):
-        one = Dependence("cluster", count, way=way)
-        total, covariance = rows.under(one).score_moments(scores)
-        covariance *= dependence.centring_factor / one.centring_factor
-        crossed = (way + 1).bit_count()
-        signed.append(covariance if crossed % 2 else -covariance)
-        largest += [np.diagonal(covariance)] * (crossed == 1)
-    covariance = np.sum(signed, axis=0)
-    if dependence.guarded:
-        np.fill_diagonal(covariance, np.max([np.diagonal(covariance), *largest], axis=0))
-    return total, covariance
-
-
-def sums_by_cluster(u: Floats, sorted_clusters: Integers) -> tuple[Integers, Floats]:
+def _sums_by_cluster(u: Floats, sorted_clusters: Integers) -> tuple[Integers, Floats]:
     starts = np.flatnonzero(np.diff(sorted_clusters, prepend=-1))
     return sorted_clusters[starts], np.add.reduceat(u, starts)
 

@@ -5,15 +5,19 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
-from npivo.blocks import on_this_thread
-from npivo.data.table import Table, as_table, library_of
+import pandas as pd
+
+from npivo.blocks import on_this_thread, single_threaded_blas
 from npivo.errors import NpivoError
+from npivo.rows.progress import Show, computed_in_view
 
 Item = TypeVar("Item", covariant=True)
 Result = TypeVar("Result")
+
+FAN_IN = 8
 
 
 class Partitions(ABC, Generic[Item]):
@@ -28,6 +32,10 @@ class Partitions(ABC, Generic[Item]):
     @abstractmethod
     def gather(self, function: Callable[[Item], Result]) -> list[Result]:
         """The function's results, which must be small, in order."""
+
+    @abstractmethod
+    def numbered(self, function: Callable[[Item, int], Result]) -> Partitions[Result]:
+        """Apply a function of each item and the number of its partition."""
 
     @abstractmethod
     def reading(self, names: Iterable[str]) -> Partitions[Item]:
@@ -55,6 +63,9 @@ class Local(Partitions[Item]):
     def gather(self, function: Callable[[Item], Result]) -> list[Result]:
         return [function(self.item)]
 
+    def numbered(self, function: Callable[[Item, int], Result]) -> Partitions[Result]:
+        return Local(function(self.item, 0))
+
     def reading(self, names: Iterable[str]) -> Partitions[Item]:
         return self
 
@@ -71,17 +82,24 @@ class Lazy(Partitions[Item]):
     frame: Any
     names: frozenset[str]
     steps: tuple[tuple[Callable[..., Any], tuple[Any, ...]], ...]  # a function and its Dask series
+    empty: frozenset[int] = frozenset()  # the partitions that no pass visits
 
     def __len__(self) -> int:
         return self.frame.npartitions
 
     def apply(self, function: Callable[[Item], Result]) -> Lazy[Result]:
-        return Lazy(self.frame, self.names, (*self.steps, (function, ())))
+        return self._then(function)
 
     def gather(self, function: Callable[[Item], Result]) -> list[Result]:
         import dask
 
         return list(dask.compute(*self.apply(function).tasks()))
+
+    def numbered(self, function: Callable[[Item, int], Result]) -> Lazy[Result]:
+        import dask.dataframe as dd
+
+        numbers = dd.from_pandas(pd.Series(range(len(self))), chunksize=1)
+        return self._then(partial(_with_number, function), numbers)
 
     def reading(self, names: Iterable[str]) -> Lazy[Item]:
         return replace(self, names=self.names | set(names))
@@ -89,15 +107,21 @@ class Lazy(Partitions[Item]):
     def paired(
         self, values: Any, function: Callable[[Item, Any], Result], argument: str
     ) -> Lazy[Result]:
-        if library_of(values) != "dask" or getattr(values, "npartitions", None) != len(self):
+        if getattr(values, "npartitions", None) != self.frame.npartitions:
             raise NpivoError(
                 f"With a Dask frame, {argument} must be the name of a column, or a Dask series "
                 "with the same partitions."
             )
-        return Lazy(self.frame, self.names, (*self.steps, (function, (values,))))
+        return self._then(function, values)
 
     def tasks(self) -> list[Any]:
-        """A delayed item for each partition."""
+        """A delayed item for each partition that has rows."""
+        return [each for number, each in enumerate(self._tasks()) if number not in self.empty]
+
+    def _then(self, function: Callable[..., Result], *series: Any) -> Lazy[Result]:
+        return Lazy(self.frame, self.names, (*self.steps, (function, series)), self.empty)
+
+    def _tasks(self) -> list[Any]:
         series = [each for _, paired in self.steps for each in paired]
         run = task(partial(_run_steps, [(step, len(paired)) for step, paired in self.steps]))
         # Optimised apart, a frame and its series would each run their own merge or shuffle, and
@@ -131,17 +155,31 @@ def task(function: Callable[..., Any]) -> Callable[..., Any]:
     return partial(dask.delayed(_on_one_thread, pure=False), shared)
 
 
-def partitions_of(data: Any, title: str) -> tuple[Partitions[Table], list[str]]:
-    """The user's frame, and the names of its columns."""
-    if library_of(data) == "dask" and hasattr(data, "columns"):
-        names = [str(key) for key in data.columns]
-        return Lazy(data.copy(), frozenset(), ((partial(_read, title, names), ()),)), names
-    table = as_table(data, title)
-    return Local(table), table.names
+def joined(tasks: list[Any], join: Callable[[Any, Any], Any], show: Show | None) -> Any:
+    """Join neighbours on the workers, in a tree that the partitions alone determine."""
+    join_all = task(partial(_join_all, join))
+    while len(tasks) > 1:
+        tasks = [join_all(*tasks[k : k + FAN_IN]) for k in range(0, len(tasks), FAN_IN)]
+    return computed_in_view(tasks, show)[0] if show else tasks[0].compute()
 
 
-def _read(title: str, names: list[str], partition: Any) -> Table:
-    return replace(as_table(partition, title), unread=tuple(names))
+def lazy_series(series: Lazy[pd.Series], name: str) -> Any:
+    import dask.dataframe as dd
+
+    meta = pd.Series([], series.frame._meta.index, float, name)
+    tasks, frame = series.tasks(), series.frame
+    known = frame.known_divisions and len(tasks) == frame.npartitions
+    return dd.from_delayed(tasks, meta=meta, divisions=frame.divisions if known else None)
+
+
+def _join_all(join: Callable[[Any, Any], Any], *parts: Any) -> Any:
+    with single_threaded_blas():
+        present = [part for part in parts if part is not None]
+        return reduce(join, present) if present else None
+
+
+def _with_number(function: Callable[[Any, int], Result], item: Any, number: pd.Series) -> Result:
+    return function(item, int(number.iloc[0]))
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
