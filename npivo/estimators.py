@@ -64,7 +64,7 @@ def _default(
     rank: int | None = None,
     seed: int = 0,
 ) -> tuple[Any, dict[str, Any]]:
-    return fit_default(schema, rows, rank=rank, trust=pilot, seed=seed), {}
+    return fit_default(schema, rows, rank=rank, control_function=pilot, seed=seed), {}
 
 
 def _published(

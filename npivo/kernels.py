@@ -10,7 +10,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npivo._compiled.gram import GAUSSIAN_PROFILE, Profile, radial_gram
+from npivo._compiled.gram import GAUSSIAN_PROFILE, RadialProfile, radial_gram
 from npivo._compiled.matern import matern_profile, matern_slope_profile
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
@@ -97,11 +97,11 @@ class Radial(Kernel):
         object.__setattr__(self, "lengthscale", plain)
 
     @abstractmethod
-    def _shape(self) -> tuple[Profile, float]:
+    def _shape(self) -> tuple[RadialProfile, float]:
         """The profile, and the number of its units of distance in one lengthscale."""
 
     @abstractmethod
-    def _slope_shape(self) -> tuple[Profile, float]:
+    def _slope_shape(self) -> tuple[RadialProfile, float]:
         """Minus the profile's derivative over the distance, as a profile and its multiplier."""
 
     def block(self, a: Floats, b: Floats, out: Floats | None = None) -> Floats:
@@ -154,10 +154,10 @@ class Gaussian(Radial):
     array([[1.    , 0.3679]])
     """
 
-    def _shape(self) -> tuple[Profile, float]:
+    def _shape(self) -> tuple[RadialProfile, float]:
         return GAUSSIAN_PROFILE, 1.0
 
-    def _slope_shape(self) -> tuple[Profile, float]:
+    def _slope_shape(self) -> tuple[RadialProfile, float]:
         return GAUSSIAN_PROFILE, 2.0
 
 
@@ -193,12 +193,12 @@ class Matern(Radial):
             )
         object.__setattr__(self, "nu", nu)
 
-    def _shape(self) -> tuple[Profile, float]:
+    def _shape(self) -> tuple[RadialProfile, float]:
         if self.nu == np.inf:
             return GAUSSIAN_PROFILE, 0.5**0.5
         return matern_profile(self.nu), (2 * self.nu) ** 0.5
 
-    def _slope_shape(self) -> tuple[Profile, float]:
+    def _slope_shape(self) -> tuple[RadialProfile, float]:
         return (GAUSSIAN_PROFILE, 2.0) if self.nu == np.inf else matern_slope_profile(self.nu)
 
 

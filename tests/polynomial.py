@@ -9,7 +9,8 @@ import pandas as pd
 from npivo.diagnostics.identification import identify
 from npivo.diagnostics.records import Diagnostics, HypothesisTest
 from npivo.inference.analysis import Analysis, Recipe
-from npivo.models.base import IVModel, ProximalModel
+from npivo.models.base import IVModel
+from npivo.models.proximal import KernelProximal
 from npivo.results import Results
 from npivo.rows.fold import Rows
 
@@ -136,7 +137,7 @@ def fit_polynomial(
     if treatment is None:
         model = IVModel.from_formula(formula, data, weights=weights)
     else:
-        model = ProximalModel.from_formula(formula, data, treatment=treatment, weights=weights)
+        model = KernelProximal.from_formula(formula, data, treatment=treatment, weights=weights)
     dataset = model.dataset.for_covariance(cov_type, cov_kwds)
     rows, schema = dataset.rows(), dataset.schema
     terms = monomials(schema.x + schema.o, degree)

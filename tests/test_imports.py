@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -16,6 +17,7 @@ LAYERS = [
     {"data"},
     {"fit", "curve"},
     {"instrumental"},
+    {"nuisance"},
     {"default", "published"},
     {"inference", "diagnostics"},
     {"report", "storage", "estimators"},
@@ -73,7 +75,26 @@ def test_the_saved_format_imports_no_estimator():
         if module.startswith(("npivo.storage", "npivo.curve", "npivo.inference.saved"))
         for other in others & IMPORTS.keys()
     }
-    assert not used & {"default", "gp", "published", "estimators"}
+    assert not used & {"default", "gp", "nuisance", "published", "estimators"}
+
+
+def test_neither_estimator_imports_the_other():
+    pairs = {
+        (module.split(".")[1], other.split(".")[1])
+        for module, others in IMPORTS.items()
+        for other in others & IMPORTS.keys()
+    }
+    assert not pairs & {("default", "published"), ("published", "default")}
+
+
+def test_no_two_classes_share_a_name():
+    classes = Counter(
+        node.name.lstrip("_")
+        for path in FILES.values()
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in classes.items() if count > 1] == []
 
 
 def test_only_the_compiled_layer_imports_numba():

@@ -50,7 +50,7 @@ _EXP2 = (
 
 
 @dataclass(frozen=True)
-class Profile:
+class RadialProfile:
     """A function of the distance s.
 
     GAUSSIAN is exp(-s^2). DAMPED_CUBIC is exp(-s) times the cubic with these coefficients.
@@ -61,10 +61,10 @@ class Profile:
     coefficients: Floats
 
 
-GAUSSIAN_PROFILE = Profile(GAUSSIAN, np.zeros(0))
+GAUSSIAN_PROFILE = RadialProfile(GAUSSIAN, np.zeros(0))
 
 
-def radial_gram(a: Floats, b: Floats, profile: Profile, out: Floats | None = None) -> Floats:
+def radial_gram(a: Floats, b: Floats, profile: RadialProfile, out: Floats | None = None) -> Floats:
     """profile(|a_i - b_j|). `out` may be a slice of the columns of a C-ordered array."""
     shape = len(a), len(b)
     if out is None:

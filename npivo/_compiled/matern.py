@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import gammaln, kve
 
-from npivo._compiled.gram import DAMPED_CUBIC, TABLE_OCTAVES, TABLE_TERMS, TABULATED, Profile
+from npivo._compiled.gram import DAMPED_CUBIC, TABLE_OCTAVES, TABLE_TERMS, TABULATED, RadialProfile
 from npivo.arrays import Floats
 
 _CUBICS = {
@@ -25,15 +25,15 @@ _CUBICS = {
 
 
 @lru_cache(maxsize=32)
-def matern_profile(nu: float) -> Profile:
+def matern_profile(nu: float) -> RadialProfile:
     """m(s)."""
     if nu in _CUBICS:
-        return Profile(DAMPED_CUBIC, np.array(_CUBICS[nu]))
+        return RadialProfile(DAMPED_CUBIC, np.array(_CUBICS[nu]))
     return _tabulate(lambda s: _log_matern(nu, s), at_zero=0.0)
 
 
 @lru_cache(maxsize=32)
-def matern_slope_profile(nu: float) -> tuple[Profile, float]:
+def matern_slope_profile(nu: float) -> tuple[RadialProfile, float]:
     """-m'(s) / s, as a profile and its multiplier. Where m has a cusp, it is 0 at s = 0."""
     if nu > 1:
         return matern_profile(nu - 1), 1 / (2 * (nu - 1))
@@ -63,10 +63,10 @@ def _log_matern(nu: float, s: Floats) -> Floats:
     return upper
 
 
-def _tabulate(logarithm: Callable[[Floats], Floats], at_zero: float) -> Profile:
+def _tabulate(logarithm: Callable[[Floats], Floats], at_zero: float) -> RadialProfile:
     nodes = np.polynomial.chebyshev.chebpts1(TABLE_TERMS)
     in_octave = 1 + (np.arange(4)[:, None] + (nodes + 1) / 2) / 4
     distances = 2.0 ** np.arange(*TABLE_OCTAVES)[:, None, None] * in_octave
     values = -logarithm(distances).reshape(-1, TABLE_TERMS)
     pieces = np.linalg.solve(np.vander(nodes, increasing=True), values.T).T
-    return Profile(TABULATED, np.append(-at_zero, pieces))
+    return RadialProfile(TABULATED, np.append(-at_zero, pieces))

@@ -57,26 +57,6 @@ def pivoted_landmarks(
     )[0]
 
 
-def whitening(upper: Floats) -> Floats:
-    """The inverse of an upper Cholesky factor: gram(rows, pivots) @ this are Nystrom features."""
-    return _invert_upper(readable(upper))
-
-
-@compiled
-def _invert_upper(upper: Floats) -> Floats:
-    inverse = np.zeros(upper.shape)
-    for i in range(len(upper) - 1, -1, -1):
-        row = inverse[i]
-        row[i] = 1.0
-        for k in range(i + 1, len(upper)):
-            multiple, solved = upper[i, k], inverse[k]
-            for j in range(len(row)):
-                row[j] -= multiple * solved[j]
-        for j in range(len(row)):
-            row[j] /= upper[i, i]
-    return inverse
-
-
 @compiled
 def _best_pivot(residual: Floats, weights: Floats, floor: float) -> int:
     largest = 0.0

@@ -18,7 +18,7 @@ from npivo.data.limits import MAX_CELLS_IN_MEMORY, MAX_COLUMNS, MIN_ROWS
 from npivo.data.options import listed
 from npivo.data.reading import Reading, Survey, learn_transforms, read, sample_designs, survey
 from npivo.data.redundancy import redundant_variables
-from npivo.data.singletons import Factors, emptied_levels
+from npivo.data.singletons import HeightFactors, emptied_levels
 from npivo.data.table import Table
 from npivo.data.variables import choose_variables, lay_out
 from npivo.errors import NpivoError
@@ -55,7 +55,7 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class Sample:
+class EncodedSample:
     partitions: Partitions[Encoded]
     counts: tuple[int, ...]  # of the rows used, by partition
     dropped: int  # for missing values
@@ -80,13 +80,13 @@ class _Read:
         parts = readings.gather(survey)
         return cls(readings, tuple(p.count for p in parts), reduce(Survey.merge, parts))
 
-    def encoded(self, schema: Schema) -> Sample:
+    def encoded(self, schema: Schema) -> EncodedSample:
         mean_weight = self.survey.weight / self.survey.count
         partitions = self.readings.apply(partial(_encode, schema, mean_weight))
-        return Sample(partitions, self.counts, self.survey.dropped, self.singletons)
+        return EncodedSample(partitions, self.counts, self.survey.dropped, self.singletons)
 
     def without_singletons(self, schema: Schema) -> _Read:
-        factors = Factors.of(schema)
+        factors = HeightFactors.of(schema)
         if not factors.levels:
             return self
         coded = replace(schema, x=(), z=(), o=(), linear=())
@@ -105,7 +105,7 @@ class _Read:
         return replace(left, singletons=self.survey.count - left.survey.count)
 
 
-def build(inputs: Inputs) -> tuple[Encoder, list[Sample], tuple[str, ...]]:
+def build(inputs: Inputs) -> tuple[Encoder, list[EncodedSample], tuple[str, ...]]:
     """Return the encoder, the encoded samples, and the notes on what the user should know."""
     design = learn_transforms(inputs)
     designs = sample_designs(design, len(inputs.samples))
@@ -150,11 +150,11 @@ def _with_lone_levels(variable: Variable, before: tuple[Any, ...]) -> Variable:
     return replace(variable, lone=tuple(level for level in before if level not in kept))
 
 
-def _audit(design: Design, schema: Schema, sample: Sample) -> tuple[set[str], list[str]]:
+def _audit(design: Design, schema: Schema, sample: EncodedSample) -> tuple[set[str], list[str]]:
     return redundant_variables(design, schema, Rows(sample.blocks, sample.counts))
 
 
-def _outside(schema: Schema, factors: Factors, emptied: Mask, reading: Reading) -> Reading:
+def _outside(schema: Schema, factors: HeightFactors, emptied: Mask, reading: Reading) -> Reading:
     return reading.only(~emptied[factors.places(_encode(schema, 1.0, reading).block)].any(axis=1))
 
 

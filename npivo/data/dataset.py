@@ -18,7 +18,7 @@ from npivo.data.design import Inputs, attach
 from npivo.data.encoder import Encoder
 from npivo.data.expressions import Scope
 from npivo.data.index import PlainIndex
-from npivo.data.labelling import Key, with_groups
+from npivo.data.labelling import Key, labelled_groups
 from npivo.data.leniency import Leniencies
 from npivo.data.options import check_covariance, listed
 from npivo.data.table import Table, is_frame, named_columns
@@ -141,7 +141,7 @@ class Dataset:
             )
             name = given if isinstance(given, str) else getattr(given, "name", None)
             keys.append(Key(str(name or f"group{place if place > 1 else ''}"), column))
-        labels, partitions = with_groups(partitions, keys, self.count)
+        labels, partitions = labelled_groups(partitions, keys, self.count)
         return labels, replace(self, partitions=partitions).rows()
 
     def detach(self) -> Dataset:

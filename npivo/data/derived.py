@@ -12,7 +12,7 @@ from npivo.data.design import Design
 from npivo.data.formula import with_linear
 from npivo.data.options import listed
 from npivo.data.probe import columns_of, values_of
-from npivo.data.rules import FEW_VALUES, MAX_FACTORS, Sources, closest_to, find_rule, is_discrete
+from npivo.data.rules import FEW_LEVELS, MAX_FACTORS, Sources, closest_to, find_rule, is_discrete
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable
@@ -128,7 +128,7 @@ def _curves_in_some_rows(
     """An instrument is exempt: where it is an offer, those who get one may all take it in full."""
     values = values_of(probe, source)
     for target in suspects:
-        if target.role == "z" or target.kind != "continuous" or target.distinct <= FEW_VALUES:
+        if target.role == "z" or target.kind != "continuous" or target.distinct <= FEW_LEVELS:
             continue
         own = values_of(probe, target)
         if target.role != "x" and shapes.is_masked_copy(values, own):

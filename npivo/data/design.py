@@ -46,7 +46,7 @@ TREATMENT_PROXY = Part("treatment_proxies", "treatment proxy", "z", "z")
 
 
 @dataclass(frozen=True)
-class Term:
+class FormulaTerm:
     part: Part
     expression: Expression
 
@@ -60,7 +60,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Design:
-    terms: tuple[Term, ...]  # the outcome, the treatments, and so on to the linear controls
+    terms: tuple[FormulaTerm, ...]  # the outcome, the treatments, and so on to the linear controls
     weights: str | None = None  # a column's name
     missing: Literal["drop", "raise"] = "drop"
     formula: str | None = None
@@ -114,10 +114,12 @@ def formula_inputs(
     for part, listed in parts.items():
         for factors in listed:
             expression, used = read_term(factors, columns, variables, "the data")
-            terms.append(Term(part, expression))
+            terms.append(FormulaTerm(part, expression))
             taken |= used
     short = with_short_names(term.expression for term in terms)
-    terms = [Term(term.part, expression) for term, expression in zip(terms, short, strict=True)]
+    terms = [
+        FormulaTerm(term.part, expression) for term, expression in zip(terms, short, strict=True)
+    ]
 
     sources = {source for term in terms for source in term.expression.sources}
     samples = tuple(sample.reading(sources) for sample in samples)
@@ -139,7 +141,7 @@ def array_inputs(arrays: Mapping[Part, Any], *, weights: Any, missing: str) -> I
                     f"{part.argument} has a column {name!r}, and so has an earlier argument, with "
                     "other values; rename one."
                 )
-            terms.append(Term(part, Expression(name, (name,))))
+            terms.append(FormulaTerm(part, Expression(name, (name,))))
     if table is None or terms[0].part != OUTCOME:
         raise NpivoError("outcome is None; a model needs one.")
     if isinstance(weights, str) and weights not in table.names:
@@ -169,7 +171,7 @@ def _add(add: Callable[..., Any], name: str, argument: str, item: Any, values: A
 
 
 def _inputs(
-    terms: list[Term],
+    terms: list[FormulaTerm],
     samples: tuple[Partitions[Table], ...],
     weights: Any,
     missing: Any,
@@ -196,7 +198,7 @@ def _proximal_treatments(treatment: Any) -> tuple[Factors, ...]:
 
 
 def _one_role_each(design: Design) -> Design:
-    first: dict[str, Term] = {}
+    first: dict[str, FormulaTerm] = {}
     notes = []
     for term in design.terms:
         other = first.setdefault(term.name, term)
@@ -213,7 +215,7 @@ def _one_role_each(design: Design) -> Design:
     return replace(design, terms=tuple(first.values()), notes=tuple(notes))
 
 
-def _check_sources(terms: tuple[Term, ...]) -> None:
+def _check_sources(terms: tuple[FormulaTerm, ...]) -> None:
     """What is computed from an endogenous variable is endogenous too."""
     origins = [term for term in terms if term.part.role in "xy" or term.part.treatment]
     for origin, term in ((origin, term) for origin in origins for term in terms):

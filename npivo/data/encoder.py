@@ -15,7 +15,7 @@ from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices, map_threads
 from npivo.caller import caller_variables, warn
 from npivo.data.columns import Column, as_column, as_dates
-from npivo.data.design import Design, Term
+from npivo.data.design import Design, FormulaTerm
 from npivo.data.expressions import Scope
 from npivo.data.options import listed
 from npivo.data.table import Table, as_table, is_frame, library_of, named_columns
@@ -97,7 +97,7 @@ class Encoder:
             values = pd.Index(variable.levels).to_numpy()[codes.astype(int)]
         return as_dates(values) if variable.dated else values
 
-    def _evaluate(self, term: Term, table: Table) -> dict[str, Column]:
+    def _evaluate(self, term: FormulaTerm, table: Table) -> dict[str, Column]:
         expression = term.expression
         runnable = expression.rowwise and expression.may_run(self.scope)
         if not runnable or not set(expression.sources) <= set(table.names):

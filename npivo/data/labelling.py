@@ -53,7 +53,7 @@ def with_clusters(
     return shares.astype(float), partitions.apply(partial(_number_clusters, column, labels))
 
 
-def with_groups(
+def labelled_groups(
     partitions: Partitions[Encoded], keys: Sequence[Key], count: int
 ) -> tuple[pd.Index, Partitions[Encoded]]:
     """The labels of the groups that occur, in order, and the rows with their codes."""

@@ -11,7 +11,7 @@ import numpy as np
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import map_threads
 from npivo.data.columns import Column, as_column
-from npivo.data.design import Design, Inputs, Term
+from npivo.data.design import Design, FormulaTerm, Inputs
 from npivo.data.expressions import Expression, Scope
 from npivo.data.limits import MAX_ROWS_IN_MEMORY
 from npivo.data.profile import Profile, profile_of
@@ -84,7 +84,7 @@ def learn_transforms(inputs: Inputs) -> Design:
     """Give each stateful transform its state, and mark the terms that look across rows."""
     designs = sample_designs(inputs.design, len(inputs.samples))
 
-    def learn(term: Term) -> Term:
+    def learn(term: FormulaTerm) -> FormulaTerm:
         if not term.expression.code:
             return term
         holders = [
@@ -112,7 +112,7 @@ def learn_transforms(inputs: Inputs) -> Design:
                 f"The {term} depends on other rows, so it would differ between partitions or "
                 "samples. Use center() or scale(), or compute it as a column first."
             )
-        return Term(term.part, replace(expression, rowwise=rowwise))
+        return FormulaTerm(term.part, replace(expression, rowwise=rowwise))
 
     return replace(inputs.design, terms=tuple(map(learn, inputs.design.terms)))
 

@@ -13,7 +13,7 @@ from npivo.data.probe import columns_of, values_of
 from npivo.rows.block import Block
 from npivo.schema import Variable
 
-FEW_VALUES = 12  # f can take any value at each of so few
+FEW_LEVELS = 12  # f can take any value at each of so few
 # The search is among the covariates that say most about a target, so that its cost is bounded.
 MAX_SCORES, MAX_FACTORS = 5, 12
 MAX_FACTORS_IN_A_TABLE = 3
@@ -23,7 +23,7 @@ Sources = tuple[Variable, ...]
 
 
 def is_discrete(variable: Variable) -> bool:
-    return variable.kind != "continuous" or variable.distinct <= FEW_VALUES
+    return variable.kind != "continuous" or variable.distinct <= FEW_LEVELS
 
 
 def find_rule(

@@ -12,7 +12,7 @@ from npivo.schema import Schema
 
 
 @dataclass(frozen=True)
-class Factors:
+class HeightFactors:
     """The absorbed factors that give each level a height."""
 
     columns: Integers  # of Block.absorbed
@@ -20,7 +20,7 @@ class Factors:
     levels: int
 
     @classmethod
-    def of(cls, schema: Schema) -> Factors:
+    def of(cls, schema: Schema) -> HeightFactors:
         factors = [each for each in schema.absorbed if not each.sloped]
         edges = np.cumsum([0, *(len(each.levels) for each in factors)])
         return cls(np.array([each.start for each in factors], np.int64), edges[:-1], edges[-1])

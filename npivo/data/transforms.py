@@ -95,7 +95,7 @@ class Standardise:
 
 
 @dataclass(frozen=True)
-class Basis:
+class FormulaicBasis:
     """One of formulaic's polynomial and spline bases."""
 
     name: str
@@ -252,7 +252,7 @@ STATEFUL: dict[str, Stateful] = {
     "scale": Standardise(rescales=True),
     "standardize": Standardise(rescales=True, ddof=0),
     "center": Standardise(rescales=False),
-    **{name: Basis(name) for name in ("poly", "bs", "cr", "cc")},
+    **{name: FormulaicBasis(name) for name in ("poly", "bs", "cr", "cc")},
     "_interaction": Interaction(),
 }
 NUMPY_FUNCTIONS = [

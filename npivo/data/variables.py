@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from npivo.data.design import Design, Term
+from npivo.data.design import Design, FormulaTerm
 from npivo.data.limits import MAX_DENSE_LEVELS
 from npivo.data.profile import DISTINCT_CAP, Profile
 from npivo.data.reading import Survey
@@ -51,7 +51,7 @@ def choose_variables(design: Design, survey: Survey) -> tuple[list[Variable], li
 
 
 def _slopes(
-    design: Design, term: Term, profiles: list[Profile], others: list[Variable]
+    design: Design, term: FormulaTerm, profiles: list[Profile], others: list[Variable]
 ) -> list[Variable]:
     """From the columns of `Slopes.absorbed`."""
     sources = {each.name: set(each.expression.sources) for each in design.terms}
@@ -71,7 +71,7 @@ def _slopes(
     return found
 
 
-def _absorbed(term: Term, profile: Profile) -> Variable:
+def _absorbed(term: FormulaTerm, profile: Profile) -> Variable:
     levels = profile.levels
     named = Variable(profile.name, "absorbed", "categorical", 0, 1, levels=levels, term=term.name)
     return replace(named, distinct=len(levels), high=len(levels) - 1)
@@ -88,7 +88,7 @@ def lay_out(design: Design, variables: Iterable[Variable]) -> Schema:
     return Schema(placed[0], *roles, tuple(v for v in placed if v.term in treatments))  # type: ignore[call-arg]
 
 
-def _variable(term: Term, profile: Profile) -> Variable:
+def _variable(term: FormulaTerm, profile: Profile) -> Variable:
     profile.check_text()
     role, levels = term.part.role, profile.levels
     binary = Variable(profile.name, role, "binary", 0, 1, term=term.name, dated=profile.dated)

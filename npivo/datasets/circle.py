@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from npivo.arrays import Floats
 from npivo.data.options import checks_keywords
-from npivo.datasets.draws import TEST_ROWS, Curve, Draw, correlated, generator
+from npivo.datasets.draws import TEST_ROWS, Draw, TrueCurve, correlated, generator
 from npivo.errors import NpivoError
 
 _GRID = np.linspace(0, 1, 2**16 + 1)
@@ -78,7 +78,7 @@ def simulate_circle(
     return draw(int(n)).observed(), draw(TEST_ROWS).truth()
 
 
-def _of_smoothness(s: float) -> Curve:
+def _of_smoothness(s: float) -> TrueCurve:
     amplitudes = _FREQUENCIES ** -(s + 0.5)
     amplitudes /= np.sqrt(amplitudes @ amplitudes / 2)
     # Scattered phases spread the roughness over the circle; equal ones would make one cusp.

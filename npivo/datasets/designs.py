@@ -11,7 +11,7 @@ from scipy.special import expit, ndtr
 
 from npivo.arrays import Floats
 from npivo.data.options import check_choice
-from npivo.datasets.draws import TEST_ROWS, Curve, Draw, Rng, correlated, generator, season
+from npivo.datasets.draws import TEST_ROWS, Draw, Rng, TrueCurve, correlated, generator, season
 
 _POPULATION_ROWS = 1_000_000
 
@@ -114,7 +114,7 @@ def _sigmoid(rng: Rng, n: int) -> Draw:
     )
 
 
-def _one_curve(f: Curve, rng: Rng, n: int) -> Draw:
+def _one_curve(f: TrueCurve, rng: Rng, n: int) -> Draw:
     """Bennett, Kallus and Schnabel (2019). Only the first of two instruments matters."""
     z = rng.uniform(-3, 3, (2, n))
     confounder, in_x, in_y = rng.normal(size=(3, n))

@@ -12,7 +12,7 @@ from npivo.arrays import Floats
 from npivo.data.options import check_integer, check_seed
 
 Rng = np.random.Generator
-Curve = Callable[[Floats], Floats]
+TrueCurve = Callable[[Floats], Floats]
 
 TEST_ROWS = 2000
 _STEP = 1e-6
@@ -22,7 +22,7 @@ _STEP = 1e-6
 class Draw:
     """`f` maps values of the first treatment to the truth, with each row's other inputs fixed."""
 
-    f: Curve
+    f: TrueCurve
     noise: Floats
     x: Sequence[Floats] | Floats
     z: Sequence[Floats] | Floats

@@ -16,18 +16,18 @@ from typing import NamedTuple
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.design import Design
+from npivo.default.design import StageTwoDesign
 from npivo.default.features import Modes, principal_modes
-from npivo.default.layout import controls
 from npivo.default.location import placed
-from npivo.default.workspace import SEED, Workspace
 from npivo.gp.terms import landmark_luck, unplaced_bumps
+from npivo.nuisance.layout import controls
+from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
 
 _RANK, _LENGTHSCALE, _TOLERANCE = 40, 2.0, 1e-4
 
 
-class StageOne(NamedTuple):
+class LeftOut(NamedTuple):
     """At some rows. The last three owe nothing to a row's own treatment."""
 
     points: Floats
@@ -39,7 +39,7 @@ class StageOne(NamedTuple):
     plainly: Floats | None  # the same with the linear controls at zero, if there are any
 
 
-def stage_one(design: Design, block: Block) -> StageOne:
+def leave_out(design: StageTwoDesign, block: Block) -> LeftOut:
     features, locations, found = design.features, design.locations, []
     for location in locations:
         values = location.columns(block)
@@ -56,11 +56,11 @@ def stage_one(design: Design, block: Block) -> StageOne:
     if block.linear.size or block.absorbed.size:
         without = replace(block, linear=np.zeros_like(block.linear))
         plainly = _resting(design, without, points, exogenous, [0.0] * len(effects))
-    return StageOne(points, scales, exogenous, plain, regressors, resting, plainly)
+    return LeftOut(points, scales, exogenous, plain, regressors, resting, plainly)
 
 
 def _resting(
-    design: Design,
+    design: StageTwoDesign,
     block: Block,
     points: Floats,
     exogenous: Floats,
@@ -80,11 +80,11 @@ def _resting(
 
 @dataclass(frozen=True)
 class Centring:
-    design: Design
+    design: StageTwoDesign
     modes: Modes
     coefficients: Floats
 
-    def given(self, stage: StageOne) -> Floats:
+    def given(self, stage: LeftOut) -> Floats:
         """Functions of `resting`; then any of `plainly`, after the indices' whole means."""
         if stage.plainly is None:
             return self._functions(stage.resting)
@@ -92,22 +92,22 @@ class Centring:
         return np.hstack([self._functions(stage.resting), means, self._functions(stage.plainly)])
 
     def _functions(self, resting: Floats) -> Floats:
-        waves = (basis(resting[:, a]) for a, basis in enumerate(self.design.embedding.waves))
-        return np.hstack([np.ones((len(resting), 1)), resting, *waves, self.modes(resting)])
+        splines = (basis(resting[:, a]) for a, basis in enumerate(self.design.embedding.splines))
+        return np.hstack([np.ones((len(resting), 1)), resting, *splines, self.modes(resting)])
 
-    def __call__(self, stage: StageOne) -> Floats:
+    def __call__(self, stage: LeftOut) -> Floats:
         return stage.regressors - self.given(stage) @ self.coefficients
 
 
-def fit_centring(space: Workspace, design: Design) -> Centring:
-    sampled = stage_one(design, space.sample)
+def fit_centring(space: Workspace, design: StageTwoDesign) -> Centring:
+    sampled = leave_out(design, space.sample)
     resting, count = sampled.resting, len(design.locations)
     bumps = unplaced_bumps(np.arange(resting.shape[1]), _LENGTHSCALE)
     bumps = bumps.relocated(resting, _RANK, _TOLERANCE, landmark_luck(len(resting), SEED))
     centring = Centring(design, principal_modes(bumps, resting), np.empty(0))
 
     def products(block: Block) -> Floats:
-        stage = stage_one(design, block)
+        stage = leave_out(design, block)
         given = centring.given(stage)
         return (given.T * block.weights) @ np.hstack([given, stage.regressors])
 

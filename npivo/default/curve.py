@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.curve.idioms import added, inputs, positive_part, squared_norm
+from npivo.curve.idioms import inputs, positive_part, squared_norm
 from npivo.curve.nodes import (
     Clip,
     Constant,
-    Cosine,
     Exp,
-    KernelAt,
     Node,
     Spline,
     Stack,
-    Step,
 )
 from npivo.curve.stored import StoredCurve
 from npivo.default.features import Features, Modes
-from npivo.default.layout import ProxyMean
 from npivo.default.overlap import FAR, Overlap
 from npivo.gp.algebra import spans
-from npivo.gp.fitted import Fitted
-from npivo.gp.level_slopes import LevelSlopes
-from npivo.gp.products import LARGEST_FACTOR
-from npivo.gp.splines import Waves
-from npivo.gp.surface import Surface
-from npivo.gp.terms import Bumps
+from npivo.gp.splines import Splines
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
-from npivo.kernels import Gaussian
+from npivo.nuisance.layout import ProxyMean
+from npivo.nuisance.nodes import bumps_node, fitted_node
 
 _ROUNDING = np.array([[-1e-12], [1e-12]])  # keeps the rows that set a proxy's limits within them
 
@@ -87,37 +78,43 @@ def _covariate_columns(features: Features, points: Node, o: Node) -> list[Node]:
     along = []
     for at, trend in enumerate(features.trends):
         place = Stack((o, *learnt[2 * at : 2 * at + 2])) @ trend.direction(o.width)
-        along.append(_waves(trend.waves, (place - trend.center) * (1 / trend.scale)))
-    kernels = [_bumps(term.bumps, points) for term in features.covariate_terms]
-    along += [_waves(waves, points[column]) for column, waves in features.dose_waves.items()]
+        along.append(_splines_node(trend.splines, (place - trend.center) * (1 / trend.scale)))
+    kernels = [bumps_node(term.bumps, points) for term in features.covariate_terms]
+    along += [
+        _splines_node(splines, points[column]) for column, splines in features.dose_splines.items()
+    ]
     return [*learnt, *along, *kernels]
 
 
 def _treatment_columns(features: Features, points: Node) -> list[Node]:
     layout = features.layout
-    waves = [_waves(w, points[a]) for a, w in zip(layout.curved, features.waves, strict=True)]
-    columns = [points[layout.x], *waves, *(_modes(each, points) for each in features.joint)]
+    splines = [
+        _splines_node(w, points[a]) for a, w in zip(layout.curved, features.splines, strict=True)
+    ]
+    columns = [points[layout.x], *splines, *(_modes(each, points) for each in features.joint)]
     for product in features.products:
         if product.term.multiplier is None:
             (modes,) = features.interacting
             factor = _modes(modes, points) @ product.loadings
         else:
             factor = points[product.term.multiplier]
-        columns.append(factor * (_bumps(product.covariate_bumps, points) - product.covariate_means))
+        columns.append(
+            factor * (bumps_node(product.covariate_bumps, points) - product.covariate_means)
+        )
     return columns
 
 
 def _beyond_knots(features: Features, coefficients: Floats) -> float:
     blocks = spans(features.main_widths, sum(features.exogenous_widths))[1:]
-    pairs = zip(features.waves, blocks, strict=False)
-    return float(sum(waves.unresolved_variance(coefficients[span]) for waves, span in pairs))
+    pairs = zip(features.splines, blocks, strict=False)
+    return float(sum(splines.unresolved_variance(coefficients[span]) for splines, span in pairs))
 
 
 def _beyond_landmarks(features: Features, noise: float, points: Node) -> Node:
     """The interactions are centred, so what they lose has no part in f's mean over covariates."""
     variance: Node = Constant(0.0)
     for term in (*features.covariate_terms, *(product.term for product in features.products)):
-        kept = squared_norm(_bumps(term.bumps, points) @ term.bumps.whitener())
+        kept = squared_norm(bumps_node(term.bumps, points) @ term.bumps.whitener())
         lost = positive_part(Constant(1.0) - kept) * (noise * term.amplitude)
         if term.multiplier is not None:
             lost *= squared_norm(points[term.multiplier])
@@ -125,40 +122,10 @@ def _beyond_landmarks(features: Features, noise: float, points: Node) -> Node:
     return variance
 
 
-def _bumps(bumps: Bumps, points: Node) -> Node:
-    return KernelAt(points[bumps.columns], Gaussian(tuple(bumps.lengthscales)), bumps.landmarks)
-
-
-def fitted_node(fitted: Fitted, points: Node) -> Node:
-    pairs = zip(fitted.terms, fitted.coefficients, strict=True)
-    kernels = [_bumps(term.bumps, points) @ weights for term, weights in pairs]
-    return added([*kernels, *(_surface(each, points) for each in fitted.surfaces)])
-
-
-def _surface(surface: Surface | LevelSlopes, points: Node) -> Node:
-    if isinstance(surface, LevelSlopes):
-        own = points[surface.levels] @ surface.coefficients
-        return own[0] + (own[1:] * points[surface.columns]) @ np.ones(len(surface.columns))
-    inputs = (points[surface.columns] - surface.centers) * (1 / surface.scales)
-    cosines, boxes = surface.cosines, surface.sparse.rules.boxes
-    columns: list[Node] = [Cosine(inputs @ cosines.frequencies + cosines.phases)]
-    if surface.sparse.products:
-        factors = Clip(inputs, -LARGEST_FACTOR, LARGEST_FACTOR)
-        left, right = surface.sparse.products.pairs.T
-        columns.append(factors[left] * factors[right])
-    if boxes:
-        # A row is in a box where it is above every lower edge, and above no upper one.
-        places, cuts, above = map(np.array, zip(*chain(*boxes), strict=True))
-        owners = np.repeat(np.eye(len(boxes)), [len(box) for box in boxes], axis=0)
-        votes = Step(inputs[places], cuts) @ (owners * (2.0 * above - 1)[:, None])
-        columns.append(Step(votes, above @ owners - 0.5))
-    return Stack(tuple(columns)) @ surface.coefficients
-
-
 def _modes(modes: Modes, points: Node) -> Node:
     lines = points[modes.bumps.columns[: len(modes.lines) - 1]] @ modes.lines[1:] + modes.lines[0]
-    return _bumps(modes.bumps, points) @ modes.rotation - lines
+    return bumps_node(modes.bumps, points) @ modes.rotation - lines
 
 
-def _waves(waves: Waves, along: Node) -> Node:
-    return Spline(along, waves.knots, waves.values, waves.bends)
+def _splines_node(splines: Splines, along: Node) -> Node:
+    return Spline(along, splines.knots, splines.values, splines.bends)

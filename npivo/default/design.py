@@ -12,11 +12,11 @@ from npivo.default.embedding import Embedding
 from npivo.default.features import Features, Modes
 from npivo.default.location import Location, locate
 from npivo.gp.algebra import spans
-from npivo.gp.terms import Term
+from npivo.gp.terms import KernelTerm
 from npivo.rows.block import Block
 
 
-class Parts(NamedTuple):
+class DesignParts(NamedTuple):
     """The design's columns, in order; the outcome comes after them."""
 
     exogenous: slice  # f's columns in o alone
@@ -42,12 +42,12 @@ def stage_one_outputs(
 
 
 @dataclass(frozen=True)
-class Design:
+class StageTwoDesign:
     features: Features
     locations: tuple[Location, ...]
     embedding: Embedding
     control_modes: tuple[Modes, ...]  # functions of a standardised deviation
-    varying_controls: tuple[Term, ...]  # a deviation times a function of z and o
+    varying_controls: tuple[KernelTerm, ...]  # a deviation times a function of z and o
 
     @property
     def control_widths(self) -> list[int]:
@@ -58,11 +58,11 @@ class Design:
     @property
     def error_widths(self) -> list[int]:
         """Of each index's errors, then of the embedding's."""
-        along_index = sum(1 + waves.rank for waves in self.embedding.waves)
+        along_index = sum(1 + splines.rank for splines in self.embedding.splines)
         return [location.coefficients.shape[1] - 1 for location in self.locations] + [along_index]
 
     @property
-    def parts(self) -> Parts:
+    def parts(self) -> DesignParts:
         features = self.features
         widths = [
             sum(features.exogenous_widths),
@@ -70,7 +70,7 @@ class Design:
             sum(self.control_widths),
             sum(self.error_widths),
         ]
-        return Parts(*spans(widths))
+        return DesignParts(*spans(widths))
 
     def __call__(self, block: Block) -> Floats:
         features, layout, parts = self.features, self.features.layout, self.parts

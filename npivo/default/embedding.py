@@ -13,13 +13,13 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.default.features import Modes, principal_modes
-from npivo.default.layout import Layout
 from npivo.default.location import Location, locate, set_deviations
 from npivo.default.warp import towards_normal
-from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import inverse_factor
-from npivo.gp.splines import Waves, fit_waves
+from npivo.gp.splines import Splines, fit_splines
 from npivo.gp.terms import landmark_luck, unplaced_bumps
+from npivo.nuisance.layout import Layout
+from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
 
 Outputs = Callable[[Floats], Floats]
@@ -36,7 +36,7 @@ class Embedding:
     layout: Layout
     centers: Floats  # of the indices and log spreads
     units: Floats
-    waves: tuple[Waves, ...]  # along each index
+    splines: tuple[Splines, ...]  # along each index
     joint: Modes
     coefficients: Floats
     orthonormaliser: Floats  # of the regressors, over all rows
@@ -49,9 +49,9 @@ class Embedding:
 
     def regressors(self, points: Floats, scales: Floats) -> Floats:
         summaries = self.summaries(points, scales)
-        lines = np.ones((len(points), 1)), summaries[:, : len(self.waves)]
-        waves = (basis(summaries[:, a]) for a, basis in enumerate(self.waves))
-        return np.hstack([*lines, *waves, self.joint(summaries)])
+        lines = np.ones((len(points), 1)), summaries[:, : len(self.splines)]
+        splines = (basis(summaries[:, a]) for a, basis in enumerate(self.splines))
+        return np.hstack([*lines, *splines, self.joint(summaries)])
 
     def leverages(self, regressors: Floats, read_at: Floats) -> Floats:
         """(rows, outputs): the share of a row's own output, at weight 1, in the fit `read_at`."""
@@ -95,17 +95,17 @@ def _regressors(space: Workspace, points: Floats, scales: Floats) -> Embedding:
     units = np.concatenate([index.std(axis=0) + 1e-9, np.full(len(layout.x), 0.5)])
     summaries = (np.hstack([index, np.log(scales)]) - centers) / units
     count = round(min(14 * space.effective_rows**0.05, 30))
-    waves = tuple(
-        fit_waves(summaries[:, a], space.weights, count if layout.continuous[a] else 3)
+    splines = tuple(
+        fit_splines(summaries[:, a], space.weights, count if layout.continuous[a] else 3)
         for a in layout.x
     )
     bumps = unplaced_bumps(np.arange(summaries.shape[1]), 1.8 * np.sqrt(len(layout.x)))
     rank = 2 if len(layout.x) == 1 and not len(layout.curved) else 30 + 20 * len(layout.curved[1:3])
     if len(layout.x) == 1 and np.ptp(scales) == 0:
-        rank = 2  # the waves already span the functions of one index
+        rank = 2  # the splines already span the functions of one index
     bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), SEED))
     return Embedding(
-        layout, centers, units, waves, principal_modes(bumps, summaries), *np.empty((3, 0))
+        layout, centers, units, splines, principal_modes(bumps, summaries), *np.empty((3, 0))
     )
 
 
@@ -164,9 +164,9 @@ def _sums(
 
 def _spectra(embedding: Embedding, novelty: Floats) -> Floats:
     """Prior variances of the orthonormal regressors' coefficients: a smooth and a rough choice."""
-    order = np.concatenate([1.0 + np.arange(waves.rank) for waves in embedding.waves])
+    order = np.concatenate([1.0 + np.arange(splines.rank) for splines in embedding.splines])
     spectra = np.tile(novelty, (len(_BANDWIDTHS), 1))
-    start = 1 + len(embedding.waves)
+    start = 1 + len(embedding.splines)
     spectra[:, start : start + len(order)] *= (1 + (order / _BANDWIDTHS[:, None]) ** 2) ** -2
     return spectra
 

@@ -11,19 +11,22 @@ import numpy as np
 
 from npivo._compiled.gram import gaussian_gram
 from npivo.arrays import Floats
-from npivo.default import pilot
-from npivo.default.layout import Layout, controls
 from npivo.default.trend import Trend
-from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
-from npivo.gp.splines import Waves, fit_waves
-from npivo.gp.terms import Bumps, Term, landmark_luck, shortest_lengthscales
+from npivo.gp.splines import Splines, fit_splines
+from npivo.gp.terms import Bumps, KernelTerm, landmark_luck, shortest_lengthscales
+from npivo.instrumental import names
+from npivo.nuisance.layout import Layout, controls
+from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
 
-_ROUGH = 0.5  # a lengthscale below which a treatment gets more waves
-_WAVES = ((17.0, 0.04), (18.0, 0.1))  # a number, times the rows to a power: if smooth, and if rough
+_ROUGH = 0.5  # a lengthscale below which a treatment gets more splines
+_SPLINES = (
+    (17.0, 0.04),
+    (18.0, 0.1),
+)  # a number, times the rows to a power: if smooth, and if rough
 _MOST_FACTORS = 24  # of one kernel in x that multiplies a kernel in o
 
 
@@ -58,10 +61,10 @@ def principal_modes(bumps: Bumps, points: Floats, curved_only: bool = False) -> 
 
 
 @dataclass(frozen=True)
-class Product:
+class ProductBlock:
     """A term in x and o, as (factors[:, start:stop] @ loadings) times its centred kernel in o."""
 
-    term: Term
+    term: KernelTerm
     covariate_bumps: Bumps
     covariate_means: Floats
     start: int
@@ -81,12 +84,12 @@ class Features:
     control_width: int
     trends: tuple[Trend, ...]
     learnt: tuple[Fitted, ...]  # each trend's lean and baseline, then other functions of o
-    dose_waves: dict[int, Waves]  # by the column of each continuous dose
-    covariate_terms: tuple[Term, ...]
-    waves: tuple[Waves, ...]  # one for each of layout.curved
+    dose_splines: dict[int, Splines]  # by the column of each continuous dose
+    covariate_terms: tuple[KernelTerm, ...]
+    splines: tuple[Splines, ...]  # one for each of layout.curved
     joint: tuple[Modes, ...]  # the kernel over several treatments, if there are several
     interacting: tuple[Modes, ...]  # the kernel in x that multiplies one in o, if there is one
-    products: tuple[Product, ...]
+    products: tuple[ProductBlock, ...]
 
     @property
     def exogenous_widths(self) -> list[int]:
@@ -94,24 +97,24 @@ class Features:
         return [
             self.control_width,
             len(self.learnt),
-            sum(trend.waves.rank for trend in self.trends),
-            *(waves.rank for waves in self.dose_waves.values()),
+            sum(trend.splines.rank for trend in self.trends),
+            *(splines.rank for splines in self.dose_splines.values()),
             *ranks,
         ]
 
     @property
     def main_widths(self) -> list[int]:
         """Of the blocks of factors that are columns of f as they stand."""
-        return [len(self.layout.x), *(w.rank for w in self.waves), *(m.rank for m in self.joint)]
+        return [len(self.layout.x), *(w.rank for w in self.splines), *(m.rank for m in self.joint)]
 
     @property
     def endogenous_widths(self) -> list[int]:
         return self.main_widths + [product.term.bumps.rank for product in self.products]
 
     def factors(self, points: Floats) -> Floats:
-        waves = (w(points[:, a]) for a, w in zip(self.layout.curved, self.waves, strict=True))
+        splines = (w(points[:, a]) for a, w in zip(self.layout.curved, self.splines, strict=True))
         modes = (basis(points) for basis in (*self.joint, *self.interacting))
-        return np.hstack([points[:, self.layout.x], *waves, *modes])
+        return np.hstack([points[:, self.layout.x], *splines, *modes])
 
     def curved_parts(self, columns: Floats) -> list[Floats]:
         """Each trend's lean and baseline, among f's columns."""
@@ -123,9 +126,9 @@ class Features:
         for at, trend in enumerate(self.learnt, trends.start):
             out[:, at] = trend(points)
         curved = zip(self.trends, self.curved_parts(out), strict=True)
-        out[:, along] = np.hstack([t.waves(t.position(block, each)) for t, each in curved])
-        for column, waves in self.dose_waves.items():
-            out[:, kernels.pop(0)] = waves(points[:, column])
+        out[:, along] = np.hstack([t.splines(t.position(block, each)) for t, each in curved])
+        for column, splines in self.dose_splines.items():
+            out[:, kernels.pop(0)] = splines(points[:, column])
         for term, span in zip(self.covariate_terms, kernels, strict=True):
             term(points, out[:, span])
 
@@ -155,33 +158,33 @@ def build_features(
     points: Floats,
     trends: tuple[Trend, ...],
     learnt: tuple[Fitted, ...],
-    terms: tuple[Term, ...],
+    terms: tuple[KernelTerm, ...],
 ) -> Features:
-    """Features for the pilot's terms; its kernels in one treatment give way to waves."""
+    """Features for the pilot's terms; its kernels in one treatment give way to splines."""
     layout = space.layout
     scale = np.clip(space.rank_scale, 0.25, 2)
     smooth, rough = (
-        round(scale * min(size * space.effective_rows**power, 60)) for size, power in _WAVES
+        round(scale * min(size * space.effective_rows**power, 60)) for size, power in _SPLINES
     )
     shortest = shortest_lengthscales(terms, points.shape[1])
 
-    def waves_along(column: int) -> Waves:
+    def splines_along(column: int) -> Splines:
         count = rough if shortest[column] < _ROUGH else smooth
-        return fit_waves(points[:, column], space.weights, count)
+        return fit_splines(points[:, column], space.weights, count)
 
-    waves = tuple(map(waves_along, layout.curved))
+    splines = tuple(map(splines_along, layout.curved))
     doses = layout.doses[layout.continuous[layout.doses]].tolist()
-    joint = tuple(principal_modes(t.bumps, points, True) for t in terms if t.name == pilot.JOINT)
-    start = len(layout.x) + sum(w.rank for w in waves) + sum(m.rank for m in joint)
+    joint = tuple(principal_modes(t.bumps, points, True) for t in terms if t.name == names.JOINT)
+    start = len(layout.x) + sum(w.rank for w in splines) + sum(m.rank for m in joint)
     products = [
-        Product(
+        ProductBlock(
             term, term.bumps, term.bumps(points).mean(axis=0), term.multiplier, np.empty((0, 0))
         )
         for term in terms
-        if term.name == pilot.SLOPE and term.multiplier is not None
+        if term.name == names.SLOPE and term.multiplier is not None
     ]
     interacting = []
-    for term in (term for term in terms if term.name == pilot.INTERACTION):
+    for term in (term for term in terms if term.name == names.INTERACTION):
         along_x = term.bumps.restricted(np.isin(term.bumps.columns, layout.x))
         tolerance = 0.1 / (term.amplitude * space.resolving_rows)
         luck = landmark_luck(len(points), SEED)
@@ -193,15 +196,15 @@ def build_features(
         )
         interacting.append(modes)
         along_o = term.bumps.restricted(np.isin(term.bumps.columns, layout.o))
-        products.append(Product(term, along_o, along_o(points).mean(axis=0), start, loadings))
+        products.append(ProductBlock(term, along_o, along_o(points).mean(axis=0), start, loadings))
     return Features(
         layout,
         space.control_width,
         trends,
         learnt,
-        {column: waves_along(column) for column in doses},
-        tuple(term for term in terms if term.name == pilot.COVARIATES),
-        waves,
+        {column: splines_along(column) for column in doses},
+        tuple(term for term in terms if term.name == names.COVARIATES),
+        splines,
         joint,
         tuple(interacting),
         tuple(products),

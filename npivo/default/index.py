@@ -9,30 +9,28 @@ from itertools import compress
 import numpy as np
 
 from npivo.arrays import Floats, Mask
-from npivo.default.confirmation import is_confirmed
-from npivo.default.jackknife import Jackknife, jackknife_of
-from npivo.default.layout import controls
-from npivo.default.learning import COVARIATES, beyond_kernels, curved_mean, find_hints, smooth_terms
-from npivo.default.location import IndexColumns, Interaction, Location
+from npivo.default.location import CentredInteraction, IndexColumns, Location
 from npivo.default.unit_effects import without_own_treatments
 from npivo.default.warp import Warp, normal_scores, warp_gain
-from npivo.default.workspace import SEED, Workspace
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten, whitened_spans
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.fitted import Fitted
-from npivo.gp.likelihood import Likelihood, Problem, Tuned
+from npivo.gp.likelihood import Likelihood, Tuned, TuningProblem
 from npivo.gp.screening import linear_coefficients
-from npivo.gp.terms import Term
+from npivo.gp.terms import KernelTerm
 from npivo.gp.tuning import tune
+from npivo.instrumental.names import COVARIATES
+from npivo.nuisance.confirmation import SHORTEST_IN_INSTRUMENTS, is_confirmed
+from npivo.nuisance.jackknife import Jackknife, instruments_within_clusters, jackknife_of
+from npivo.nuisance.layout import controls
+from npivo.nuisance.means import beyond_kernels, curved_mean, find_hints, smooth_terms
+from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
 
 _INSTRUMENTS = "instruments"
 _NEGLIGIBLE_LEAN = 1e-3  # of the pull's variance: not worth another pass over the rows
 _TELLING_INFORMATION, _MOST_ERRORS = 0.05, 24
-# In standard deviations. An instrument made of other rows' treatments, such as a judge's leniency,
-# gives a row's own treatment away to any function of it that is much rougher.
-SHORTEST_IN_INSTRUMENTS = 0.5
 
 
 def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
@@ -96,24 +94,24 @@ def _tune_columns(space: Workspace, column: int) -> tuple[IndexColumns, bool]:
     return IndexColumns(layout, column, warp, standardised, chosen), tuned.converged
 
 
-def _separated(space: Workspace, tuned: Tuned, points: Floats) -> tuple[Term, ...]:
+def _separated(space: Workspace, tuned: Tuned, points: Floats) -> tuple[KernelTerm, ...]:
     """The terms for all rows, with whatever is a function of the covariates alone named as such."""
 
-    def in_o(term: Term) -> Mask:
+    def in_o(term: KernelTerm) -> Mask:
         return np.isin(term.bumps.columns, space.layout.o)
 
     joint = [t for t in tuned.narrowed if t.name == _INSTRUMENTS and in_o(t).any()]
     means = (replace(term.restricted(in_o(term)), name=COVARIATES) for term in joint)
     others = (t for t in tuned.narrowed + tuned.idle if t.name == COVARIATES or not in_o(t).all())
     return tuple(
-        Interaction.of(term, in_o(term), points)
+        CentredInteraction.of(term, in_o(term), points)
         if term.name == _INSTRUMENTS and in_o(term).any()
         else term
         for term in space.for_all_rows((*means, *others), points)
     )
 
 
-def _choose_warp(problem: Problem, tuned: Tuned) -> Warp | None:
+def _choose_warp(problem: TuningProblem, tuned: Tuned) -> Warp | None:
     warp = normal_scores(problem.target, problem.weights)
     if warp is None:
         return None
@@ -126,7 +124,7 @@ def _choose_warp(problem: Problem, tuned: Tuned) -> Warp | None:
 
 
 @dataclass(frozen=True)
-class _Regression:
+class _IndexRegression:
     """Of the treatment on its columns. The priors of the instruments come last, z's first."""
 
     columns: IndexColumns
@@ -149,12 +147,12 @@ class _Regression:
     def given(self) -> list[Prior]:
         return [prior for prior in self.priors if prior.name != _INSTRUMENTS]
 
-    def plain(self) -> _Regression:
+    def plain(self) -> _IndexRegression:
         """With the instruments as they are, and no kernel in them."""
         priors = self.priors[: len(self.given) + 1]
         return replace(self, priors=retuned(priors, self.gram, self.rows))
 
-    def covariate_terms(self) -> tuple[Term, ...]:
+    def covariate_terms(self) -> tuple[KernelTerm, ...]:
         return tuple(term for term in self.columns.terms if term.name == COVARIATES)
 
     def instruments_part(self) -> Floats:
@@ -171,16 +169,7 @@ class _Regression:
         return found.by_cluster(space.summer.rows, self.columns, space.worth)
 
 
-def instruments_within_clusters(space: Workspace) -> bool:
-    """Whether each level of some instrument lies in one cluster, of which no other can tell."""
-    layout, sample = space.layout, space.large_sample
-    assert sample.cluster is not None
-    dummies = sample.z[:, ~layout.continuous[layout.z]].T
-    alone = [len(np.unique(sample.cluster[dummy == 1])) == 1 for dummy in dummies]
-    return 2 * sum(alone) > len(layout.z)
-
-
-def _regress(space: Workspace, columns: IndexColumns) -> _Regression:
+def _regress(space: Workspace, columns: IndexColumns) -> _IndexRegression:
     """Amplitudes and coefficients from all rows, so that instruments faint in the sample count."""
     columns = replace(columns, terms=tuple(sorted(columns.terms, key=lambda term: term.name)))
     gram, effects = space.summer.products(columns)
@@ -207,12 +196,12 @@ def _regress(space: Workspace, columns: IndexColumns) -> _Regression:
     ]
     priors.sort(key=lambda prior: prior.name == _INSTRUMENTS)
     z_span = slice(z[0], z[-1] + 1)
-    return _Regression(
+    return _IndexRegression(
         columns, gram[np.ix_(used, used)], rows, effects.selected(used), priors, z_span
     )
 
 
-def _confirmed(space: Workspace, regression: _Regression) -> _Regression:
+def _confirmed(space: Workspace, regression: _IndexRegression) -> _IndexRegression:
     """Without its kernels in continuous instruments, unless other rows bear them out."""
     layout, columns = space.layout, regression.columns
     continuous = layout.z[layout.continuous[layout.z]]
@@ -227,7 +216,7 @@ def _confirmed(space: Workspace, regression: _Regression) -> _Regression:
     return _regress(space, replace(columns, terms=tuple(compress(columns.terms, linear))))
 
 
-def _located(space: Workspace, regression: _Regression) -> Location:
+def _located(space: Workspace, regression: _IndexRegression) -> Location:
     whitened, plain = whiten(regression.gram, regression.priors), regression.plain()
     errors = _error_directions(whitened[:-1, :-1], len(regression.priors[0].columns))
     errors, index = regression.factor @ errors, regression.coefficients
@@ -267,7 +256,7 @@ def _with_spread(space: Workspace, location: Location) -> Location:
     if not layout.continuous[column]:
         return replace(location, mean_spread=mean)
     ones = np.ones((len(points), 1))
-    problem = Problem(points, ones, sizes / mean, space.weights, _shortest(space))
+    problem = TuningProblem(points, ones, sizes / mean, space.weights, _shortest(space))
     terms = [
         space.term("spread", layout.index[[column]], 0.15),
         space.term("spread", np.concatenate([layout.o, layout.z]), 0.35),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.centring import Centring, stage_one
-from npivo.default.design import Design
+from npivo.default.centring import Centring, leave_out
+from npivo.default.design import StageTwoDesign
 from npivo.default.probes import Probes
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
@@ -17,7 +17,7 @@ from npivo.rows.block import Block
 
 @dataclass(frozen=True)
 class Instruments:
-    design: Design
+    design: StageTwoDesign
     centring: Centring
     probes: Probes
     copies: float
@@ -36,7 +36,7 @@ class Instruments:
 
     def __call__(self, block: Block) -> Floats:
         features, embedding, parts = self.design.features, self.design.embedding, self.parts
-        stage = stage_one(self.design, block)
+        stage = leave_out(self.design, block)
         factors = features.factors(stage.points)
         wanted = slice(factors.shape[1])
         regressors = embedding.regressors(stage.points, stage.scales)

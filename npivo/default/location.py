@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Mask
-from npivo.default.jackknife import Jackknife
-from npivo.default.layout import Layout, controls
 from npivo.default.warp import Warp
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import NOTHING, Fitted
-from npivo.gp.terms import Term
+from npivo.gp.terms import KernelTerm
+from npivo.nuisance.jackknife import Jackknife
+from npivo.nuisance.layout import Layout, controls
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
 
@@ -20,7 +20,7 @@ _NARROWEST_SPREAD = 0.25  # of the mean
 
 
 @dataclass(frozen=True, kw_only=True)
-class Interaction(Term):
+class CentredInteraction(KernelTerm):
     """A kernel in covariates and instruments, less its mean over the instruments.
 
     That mean is a function of the covariates, which the jackknife must not take for an instrument.
@@ -30,7 +30,7 @@ class Interaction(Term):
     means: Floats
 
     @classmethod
-    def of(cls, term: Term, in_covariates: Mask, points: Floats) -> Interaction:
+    def of(cls, term: KernelTerm, in_covariates: Mask, points: Floats) -> CentredInteraction:
         means = term.bumps.restricted(~in_covariates)(points).mean(axis=0)
         return cls(**vars(term), in_covariates=in_covariates, means=means)
 
@@ -54,7 +54,7 @@ class IndexColumns:
     column: int
     warp: Warp | None  # if there is one, X stands for the warped treatment
     pull: Floats  # on a constant and z: a first linear fit, which some terms multiply
-    terms: tuple[Term, ...]
+    terms: tuple[KernelTerm, ...]
     lean: Fitted = NOTHING  # the pull's mean given the covariates, less its linear part
     surface: Fitted = NOTHING  # what the terms in the covariates miss of the treatment
 

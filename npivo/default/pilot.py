@@ -11,24 +11,24 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.layout import Layout, controls
-from npivo.default.learning import COVARIATES, beyond_kernels, find_hints, smooth_terms
 from npivo.default.location import Location, locate
-from npivo.default.workspace import SEED, Workspace
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
-from npivo.gp.terms import Term, shortest_lengthscales
+from npivo.gp.terms import KernelTerm, shortest_lengthscales
 from npivo.gp.tuning import tune, typical_lengthscale
+from npivo.instrumental.names import (
+    CONTROL,
+    COVARIATES,
+    INTERACTION,
+    JOINT,
+    SLOPE,
+    TREATMENT,
+    VARYING_CONTROL,
+)
+from npivo.nuisance.layout import Layout, controls
+from npivo.nuisance.means import beyond_kernels, find_hints, smooth_terms
+from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
-
-TREATMENT, JOINT = "treatment", "treatments jointly"
-SLOPE, INTERACTION = "slope by covariates", "curve by covariates"
-CONTROL, VARYING_CONTROL = "control", "varying control"
-# Blocks of stage II that the pilot has no term for.
-CONTROLS, TRENDS, TREND_WAVES, LINEAR = "controls", "trends", "trend waves", "linear"
-LEANS, DOSE = "leans", "dose"
-EXOGENOUS = (CONTROLS, LEANS, TRENDS, TREND_WAVES, DOSE, COVARIATES)
-DEVIATION, MIRROR, ERROR = "deviation", "mirror", "error"
 
 
 def tune_pilot(space: Workspace, points: Floats, learnt: tuple[Fitted, ...]) -> Tuned:
@@ -90,7 +90,7 @@ def _outcome(
     return np.column_stack([_flat(layout, learnt, points), others(points), block.y])
 
 
-def separated_terms(layout: Layout, tuned: Tuned) -> tuple[Term, ...]:
+def separated_terms(layout: Layout, tuned: Tuned) -> tuple[KernelTerm, ...]:
     """The pilot's terms, with the interaction's constant and linear parts in x as their own terms.
 
     Each kind of shape then has its own columns, so that a test can leave out just one kind.
@@ -120,7 +120,7 @@ def separated_terms(layout: Layout, tuned: Tuned) -> tuple[Term, ...]:
     return tuple(sorted(terms, key=lambda term: (term.multiplier or 0, term.bumps.columns[0])))
 
 
-def _covers(term: Term, other: Term) -> bool:
+def _covers(term: KernelTerm, other: KernelTerm) -> bool:
     """Whether a term can already do all that another of its kind would."""
     own = dict(zip(term.bumps.columns, term.bumps.lengthscales, strict=True))
     wanted = zip(other.bumps.columns, other.bumps.lengthscales, strict=True)
@@ -128,7 +128,7 @@ def _covers(term: Term, other: Term) -> bool:
     return alike and all(own.get(column, np.inf) < 1.5 * length for column, length in wanted)
 
 
-def _guided(idle: Term, earned: tuple[Term, ...], layout: Layout) -> Term:
+def _guided(idle: KernelTerm, earned: tuple[KernelTerm, ...], layout: Layout) -> KernelTerm:
     """Curvature that the pilot missed would vary along the covariates as f's slope does or, if
     they are few, as its level does."""
     slopes = tuple(term for term in earned if term.name == SLOPE)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.default import pilot
 from npivo.default.averaging import Catalogue
-from npivo.default.design import Design
+from npivo.default.design import StageTwoDesign
 from npivo.gp.block_priors import Prior, column_blocks, isotropic
 from npivo.gp.evidence import FLAT
-from npivo.gp.splines import Waves
-from npivo.gp.terms import Term
+from npivo.gp.splines import Splines
+from npivo.gp.terms import KernelTerm
+from npivo.instrumental import names
 
 _SLOPE_VARIANCE = 9.0  # of a standardised slope: wide, yet finite where the instruments say nothing
 _FAINTEST = 2.0  # the least amplitude in a catalogue, over what the rows could just detect
@@ -40,60 +40,62 @@ def _tuned(name: str, columns: Integers, shape: Floats, amplitude: float) -> Pri
     return Prior(name, columns, shape, 1.0).scaled(amplitude)
 
 
-def unpaired_priors(design: Design, terms: tuple[Term, ...], noise: float) -> list[Prior]:
+def unpaired_priors(
+    design: StageTwoDesign, terms: tuple[KernelTerm, ...], noise: float
+) -> list[Prior]:
     """For the columns in o alone, the treatments' slopes, and the control functions."""
     features, parts, slopes = design.features, design.parts, _SLOPE_VARIANCE / noise
     flat, trends, along, *kernels = column_blocks(features.exogenous_widths, 0)
     leans = trends[: 2 * len(features.trends) : 2]
     priors = [
-        isotropic(pilot.CONTROLS, flat, FLAT + slopes),
-        _tuned(pilot.LEANS, leans, np.eye(len(leans)), 0.1),
-        isotropic(pilot.TRENDS, np.setdiff1d(trends, leans), slopes),
-        _tuned(pilot.TREND_WAVES, along, np.eye(len(along)), _FAINT_AMPLITUDE),
-        isotropic(pilot.LINEAR, parts.endogenous.start + features.layout.x, slopes),
+        isotropic(names.CONTROLS, flat, FLAT + slopes),
+        _tuned(names.LEANS, leans, np.eye(len(leans)), 0.1),
+        isotropic(names.TRENDS, np.setdiff1d(trends, leans), slopes),
+        _tuned(names.TREND_SPLINES, along, np.eye(len(along)), _FAINT_AMPLITUDE),
+        isotropic(names.LINEAR, parts.endogenous.start + features.layout.x, slopes),
         _tuned(
-            pilot.MIRROR, parts.mirror.start + features.layout.x, np.eye(len(design.locations)), 0.1
+            names.MIRROR, parts.mirror.start + features.layout.x, np.eye(len(design.locations)), 0.1
         ),
     ]
-    for waves in features.dose_waves.values():
-        priors.append(_tuned(pilot.DOSE, kernels.pop(0), _general_shape(waves), _FAINT_AMPLITUDE))
+    for splines in features.dose_splines.values():
+        priors.append(_tuned(names.DOSE, kernels.pop(0), _general_shape(splines), _FAINT_AMPLITUDE))
     for columns, term in zip(kernels, features.covariate_terms, strict=True):
         priors.append(_tuned(term.name, columns, term.bumps.whitener(), term.amplitude))
     blocks = column_blocks(design.control_widths, parts.control.start)
-    priors.append(isotropic(pilot.DEVIATION, blocks.pop(len(design.control_modes)), FLAT + slopes))
-    controls = [term for term in terms if term.name == pilot.CONTROL] + [*design.varying_controls]
+    priors.append(isotropic(names.DEVIATION, blocks.pop(len(design.control_modes)), FLAT + slopes))
+    controls = [term for term in terms if term.name == names.CONTROL] + [*design.varying_controls]
     for columns, term in zip(blocks, controls, strict=True):
-        shape = np.eye(len(columns)) if term.name == pilot.CONTROL else term.bumps.whitener()
+        shape = np.eye(len(columns)) if term.name == names.CONTROL else term.bumps.whitener()
         priors.append(_tuned(term.name, columns, shape, term.amplitude))
     return priors
 
 
 def paired_priors(
-    design: Design, terms: tuple[Term, ...], noise: float, trust: bool
+    design: StageTwoDesign, terms: tuple[KernelTerm, ...], noise: float, control_function: bool
 ) -> list[tuple[Prior, Prior]]:
-    """For each curved or interacting block of f, and its mirror. The waves come first."""
+    """For each curved or interacting block of f, and its mirror. The splines come first."""
     features, parts = design.features, design.parts
-    shapes = [_general_shape(waves) for waves in features.waves]
+    shapes = [_general_shape(splines) for splines in features.splines]
     shapes += [np.eye(modes.rank) for modes in features.joint]
     shapes += [product.term.bumps.whitener() for product in features.products]
     sources = [
-        term for name in (pilot.TREATMENT, pilot.JOINT) for term in terms if term.name == name
+        term for name in (names.TREATMENT, names.JOINT) for term in terms if term.name == name
     ]
     sources += [product.term for product in features.products]
     blocks = column_blocks(features.endogenous_widths, parts.endogenous.start)[1:]
     pairs = []
     for columns, shape, term in zip(blocks, shapes, sources, strict=True):
         mirrored = columns + parts.mirror.start - parts.endogenous.start
-        mirror = _tuned(pilot.MIRROR, mirrored, shape, 0.3 * term.amplitude)
-        if not trust:
-            mirror = Prior(pilot.MIRROR, mirrored, shape * np.sqrt(_free(term.amplitude, noise)))
+        mirror = _tuned(names.MIRROR, mirrored, shape, 0.3 * term.amplitude)
+        if not control_function:
+            mirror = Prior(names.MIRROR, mirrored, shape * np.sqrt(_free(term.amplitude, noise)))
         pairs.append((_tuned(term.name, columns, shape, term.amplitude), mirror))
     return pairs
 
 
-def _general_shape(waves: Waves) -> Floats:
+def _general_shape(splines: Splines) -> Floats:
     """Rough along both the treatment and its ranks, which differ where it is skewed."""
-    both = np.hstack([waves.prior_factor("matern32", 0.7, by_rank) for by_rank in (False, True)])
+    both = np.hstack([splines.prior_factor("matern32", 0.7, by_rank) for by_rank in (False, True)])
     return np.transpose(np.linalg.qr(both.T / np.sqrt(2), mode="r"))
 
 
@@ -103,13 +105,17 @@ def _free(amplitude: float, noise: float) -> float:
 
 
 def catalogues(
-    pair: tuple[Prior, Prior], waves: Waves | None, size: float, noise: float, trust: bool
+    pair: tuple[Prior, Prior],
+    splines: Splines | None,
+    size: float,
+    noise: float,
+    control_function: bool,
 ) -> tuple[Catalogue, Catalogue]:
     """For a block and its mirror. `size` is the information in the block at amplitude 1."""
     amplitude, low = pair[0].amplitude or 0.0, _FAINTEST / max(size, 1e-9)
-    if waves:
-        mirrors = [waves.prior_factor(*shape) for shape in _SHARED_SHAPES]
-        shapes = mirrors + [waves.prior_factor(*shape) for shape in _FINER_SHAPES]
+    if splines:
+        mirrors = [splines.prior_factor(*shape) for shape in _SHARED_SHAPES]
+        shapes = mirrors + [splines.prior_factor(*shape) for shape in _FINER_SHAPES]
         high, absent = 3 / noise, _NO_CURVATURE
     else:
         shapes = mirrors = [np.eye(len(pair[0].columns))]
@@ -118,7 +124,7 @@ def catalogues(
             _NO_INTERACTION,
         )
     real = _catalogue(shapes, low, high, 3.0, absent)
-    if trust:
+    if control_function:
         return real, _catalogue(mirrors, low, high, 7.0, _NO_MIRROR)
     free = np.array([_free(amplitude, noise)])
     return real, Catalogue([np.eye(len(shapes[0]))], free, np.zeros((1, 1)))

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.default.layout import Layout, ProxyMean
-from npivo.default.learning import curved_mean
-from npivo.default.workspace import Workspace
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
+from npivo.nuisance.layout import Layout, ProxyMean
+from npivo.nuisance.means import curved_mean
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 from npivo.schema import Schema
 

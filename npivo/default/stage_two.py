@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default import pilot
 from npivo.default.averaging import average_priors
-from npivo.default.design import Design
+from npivo.default.design import StageTwoDesign
 from npivo.default.priors import catalogues, paired_priors, unpaired_priors
 from npivo.default.sketch import sketch_size
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, assemble, column_blocks, isotropic, retuned, whiten
 from npivo.gp.evidence import solve_ridge
-from npivo.gp.splines import Waves
-from npivo.gp.terms import Term
+from npivo.gp.splines import Splines
+from npivo.gp.terms import KernelTerm
+from npivo.instrumental import names
+from npivo.nuisance.workspace import Workspace
 
 # Much of the embedding is fixed by the location-scale model, and carries no noise of its own.
 _EMBEDDING_NOISE = 0.5
@@ -32,11 +32,16 @@ class Posterior:
 
 
 def solve_stage_two(
-    design: Design, terms: tuple[Term, ...], gram: Floats, rows: float, noise: float, trust: bool
+    design: StageTwoDesign,
+    terms: tuple[KernelTerm, ...],
+    gram: Floats,
+    rows: float,
+    noise: float,
+    control_function: bool,
 ) -> Posterior:
-    """`noise` is a first guess. Without `trust`, confounding is free to take every shape of f's."""
+    """`noise` is a first guess. Without a `control_function`, confounding may take any shape."""
     unpaired = unpaired_priors(design, terms, noise)
-    pairs = paired_priors(design, terms, noise, trust)
+    pairs = paired_priors(design, terms, noise, control_function)
     priors = [*unpaired, *(prior for pair in pairs for prior in pair)]
     errors = _error_priors(design, priors, gram, rows)
     priors = retuned(errors + priors, gram, rows)
@@ -52,8 +57,8 @@ def solve_stage_two(
     for at in range(len(pairs)):
         pair = priors.pop(first), priors.pop(first)
         if len(pair[0].columns):
-            waves = design.features.waves[at] if at < len(design.features.waves) else None
-            priors.append(_average_pair(pair, waves, priors, gram, noise, trust))
+            splines = design.features.splines[at] if at < len(design.features.splines) else None
+            priors.append(_average_pair(pair, splines, priors, gram, noise, control_function))
 
     factor = assemble(priors, columns)
     ridge = solve_ridge(whiten(gram, priors), rows)
@@ -67,11 +72,11 @@ def _plausible(prior: Prior, gram: Floats, noise: float) -> Prior:
 
 
 def essential_variables(
-    design: Design,
-    terms: tuple[Term, ...],
+    design: StageTwoDesign,
+    terms: tuple[KernelTerm, ...],
     space: Workspace,
     noise: float,
-    trust: bool,
+    control_function: bool,
     gram: Floats,
 ) -> Floats:
     """What must be summed over every row, as weights on the design: the linear model's variables,
@@ -80,7 +85,7 @@ def essential_variables(
     # The priors must suit the rows behind `gram`, or the first fit would follow their noise.
     share = sketch_size(space.summer.rows) / space.summer.rows.count
     gram, rows = gram * space.worth * share, space.effective_rows * share
-    pairs = paired_priors(design, terms, noise, trust)
+    pairs = paired_priors(design, terms, noise, control_function)
     priors = [*unpaired_priors(design, terms, noise), *(prior for pair in pairs for prior in pair)]
     priors = retuned(priors, gram, rows)
     theta = assemble(priors, len(gram)) @ solve_ridge(whiten(gram, priors), rows).coefficients
@@ -94,35 +99,37 @@ def essential_variables(
     return np.column_stack([np.eye(len(gram))[:, linear], theta * in_curve, theta * ~in_curve])
 
 
-def _error_priors(design: Design, priors: list[Prior], gram: Floats, rows: float) -> list[Prior]:
+def _error_priors(
+    design: StageTwoDesign, priors: list[Prior], gram: Floats, rows: float
+) -> list[Prior]:
     """Stage I's errors reach y in proportion to the confounding, and must not pass for f."""
     ridge = solve_ridge(whiten(gram, priors), rows)
     h = design.parts.confounding
     theta = (assemble(priors, len(gram) - 1) @ ridge.coefficients)[h]
-    (v,) = (prior.columns for prior in priors if prior.name == pilot.DEVIATION)
+    (v,) = (prior.columns for prior in priors if prior.name == names.DEVIATION)
     along = gram[v, h] @ theta
     total = theta @ gram[h, h] @ theta
     linear = along @ np.linalg.lstsq(gram[np.ix_(v, v)], along, rcond=1e-10)[0]
     sizes = np.array([*[total / len(v)] * len(v), _EMBEDDING_NOISE * (total - linear) / rows])
     blocks = column_blocks(design.error_widths, design.parts.error.start)
     return [
-        isotropic(pilot.ERROR, columns, max(size / (rows * ridge.noise), 1e-12))
+        isotropic(names.ERROR, columns, max(size / (rows * ridge.noise), 1e-12))
         for columns, size in zip(blocks, sizes, strict=True)
     ]
 
 
 def _average_pair(
     pair: tuple[Prior, Prior],
-    waves: Waves | None,
+    splines: Splines | None,
     others: list[Prior],
     gram: Floats,
     noise: float,
-    trust: bool,
+    control_function: bool,
 ) -> Prior:
     """One prior for a block and its mirror that stands for their average."""
     real, mirror = pair
     basis = np.eye(len(real.columns))
-    if not waves:
+    if not splines:
         basis = real.factor / np.sqrt(real.amplitude or 1.0)
         own = basis.T @ gram[np.ix_(real.columns, real.columns)] @ basis
         basis = basis @ np.linalg.eigh(own)[1][:, ::-1]
@@ -132,7 +139,9 @@ def _average_pair(
     root = posterior_factor(whitened[:count, :count])
     explained = root.T @ whitened[:count, count:]
     reduced = whitened[count:, count:] - explained.T @ explained
-    size = np.trace(reduced[:width, :width]) if not waves else gram[0, 0]
-    factor = average_priors(reduced, noise, *catalogues(pair, waves, size, noise, trust))
+    size = np.trace(reduced[:width, :width]) if not splines else gram[0, 0]
+    factor = average_priors(
+        reduced, noise, *catalogues(pair, splines, size, noise, control_function)
+    )
     columns = np.concatenate([real.columns, mirror.columns])
     return Prior(real.name, columns, np.vstack([basis @ factor[:width], basis @ factor[width:]]))

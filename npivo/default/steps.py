@@ -8,11 +8,10 @@ from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
 from npivo.default import pilot
 from npivo.default.curve import fitted_curve
-from npivo.default.design import Design, stage_one_outputs
+from npivo.default.design import StageTwoDesign, stage_one_outputs
 from npivo.default.embedding import fit_embedding
 from npivo.default.features import build_features, principal_modes
 from npivo.default.index import fit_location
-from npivo.default.layout import Layout
 from npivo.default.location import locate
 from npivo.default.overlap import find_overlap
 from npivo.default.proxies import dose_means, with_net_proxies
@@ -21,17 +20,21 @@ from npivo.default.stage_two import essential_variables, solve_stage_two
 from npivo.default.system import build_system
 from npivo.default.trend import fit_trend
 from npivo.default.tuned_fit import TunedFit
-from npivo.default.workspace import SEED, Workspace, prepare
 from npivo.fit import Lengthscale
 from npivo.gp.likelihood import Tuned
-from npivo.gp.terms import Term
+from npivo.gp.terms import KernelTerm
+from npivo.instrumental import names
 from npivo.instrumental.curve_errors import confront
+from npivo.nuisance.layout import Layout
+from npivo.nuisance.workspace import SEED, Workspace, prepare
 from npivo.rows.fold import Rows
 from npivo.rows.progress import begin_stage
 from npivo.schema import Schema
 
-_TRUST = 0.7  # the most weight that stage II has in the curve; the instruments' own has the rest
-_SEEDED = pilot.COVARIATES, pilot.CONTROL, pilot.VARYING_CONTROL
+_STAGE_TWO_WEIGHT = (
+    0.7  # the most weight that stage II has in the curve; the instruments' own has the rest
+)
+_SEEDED = names.COVARIATES, names.CONTROL, names.VARYING_CONTROL
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
     "the data call for. Compare it with a fit at another rank."
@@ -39,9 +42,14 @@ _UNCONVERGED = (
 
 
 def fit_default(
-    schema: Schema, rows: Rows, *, rank: int | None = None, trust: bool = True, seed: int = 0
+    schema: Schema,
+    rows: Rows,
+    *,
+    rank: int | None = None,
+    control_function: bool = True,
+    seed: int = 0,
 ) -> TunedFit:
-    """Without `trust`, only what the instruments see decides how f varies with the treatment."""
+    """Without a `control_function`, the instruments alone decide how f varies with x."""
     with single_threaded_blas():
         begin_stage("tuning", 0.03)
         space = with_net_proxies(schema, prepare(schema, rows, rank))
@@ -55,24 +63,24 @@ def fit_default(
         tuned = pilot.tune_pilot(space, points, learnt)
         learnt += (pilot.outcome_surface(space, locations, learnt, tuned),)
         terms = _placed(space, pilot.separated_terms(layout, tuned), points, seed)
-        terms += tuple(term for x in layout.x for term in space.level_terms(pilot.SLOPE, int(x)))
+        terms += tuple(term for x in layout.x for term in space.level_terms(names.SLOPE, int(x)))
 
         begin_stage("first stage", 0.35)
         features = build_features(space, points, trends, learnt, terms)
-        controls = tuple(principal_modes(t.bumps, points) for t in terms if t.name == pilot.CONTROL)
+        controls = tuple(principal_modes(t.bumps, points) for t in terms if t.name == names.CONTROL)
         embedding = fit_embedding(space, locations, partial(stage_one_outputs, features, controls))
-        varying = tuple(term for term in terms if term.name == pilot.VARYING_CONTROL)
-        design = Design(features, locations, embedding, controls, varying)
+        varying = tuple(term for term in terms if term.name == names.VARYING_CONTROL)
+        design = StageTwoDesign(features, locations, embedding, controls, varying)
         begin_stage("second stage", 0.7, 1.0)
-        anchors = partial(essential_variables, design, terms, space, tuned.noise, trust)
+        anchors = partial(essential_variables, design, terms, space, tuned.noise, control_function)
         gram = sketched_products(space.summer, design, anchors)
         gram = space.summer.products(design)[0] if gram is None else gram
         posterior = solve_stage_two(
-            design, terms, gram * space.worth, space.effective_rows, tuned.noise, trust
+            design, terms, gram * space.worth, space.effective_rows, tuned.noise, control_function
         )
         system = build_system(schema, space, design, posterior)
         f = design.parts.curve
-        errors = confront(system, posterior.coefficients[f], _TRUST)
+        errors = confront(system, posterior.coefficients[f], _STAGE_TWO_WEIGHT)
         overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
         curve = fitted_curve(
             system, features, errors.coefficients, posterior.noise, weights, overlap
@@ -82,8 +90,8 @@ def fit_default(
 
 
 def _placed(
-    space: Workspace, terms: tuple[Term, ...], points: Floats, seed: int
-) -> tuple[Term, ...]:
+    space: Workspace, terms: tuple[KernelTerm, ...], points: Floats, seed: int
+) -> tuple[KernelTerm, ...]:
     """The landmarks of a kernel that the treatment enters set what its instruments are, and could
     move an effect by half a standard error. So the seed places only the others."""
     return tuple(

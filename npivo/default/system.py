@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 
-from npivo.default import pilot
 from npivo.default.centring import fit_centring
-from npivo.default.design import Design
+from npivo.default.design import StageTwoDesign
 from npivo.default.instruments import Instruments
-from npivo.default.layout import dose_columns
-from npivo.default.leaks import with_leaks
 from npivo.default.probes import make_probes
 from npivo.default.stage_two import Posterior
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
+from npivo.instrumental import names
 from npivo.instrumental.curvature import with_doubted_curvature
 from npivo.instrumental.system import System
 from npivo.instrumental.unseen import with_unseen_slopes
+from npivo.nuisance.layout import dose_columns
+from npivo.nuisance.leaks import with_leaks
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.freedom import absorbed_freedom
 from npivo.schema import Schema
 
-_NEVER_SHRUNK = pilot.LEANS, pilot.TREND_WAVES
+_NEVER_SHRUNK = names.LEANS, names.TREND_SPLINES
 
 
-def build_system(schema: Schema, space: Workspace, design: Design, posterior: Posterior) -> System:
+def build_system(
+    schema: Schema, space: Workspace, design: StageTwoDesign, posterior: Posterior
+) -> System:
     rows, coefficients = space.summer.rows, posterior.coefficients[design.parts.curve]
     centring, probes = fit_centring(space, design), make_probes(schema, space.sample)
     instruments = Instruments(design, centring, probes, space.copies)
@@ -56,20 +58,20 @@ def build_system(schema: Schema, space: Workspace, design: Design, posterior: Po
         space.design_effect,
         (max(each.missed for each in means), outcome.missed),
     )
-    system = with_unseen_slopes(system, [prior for prior in priors if prior.name == pilot.SLOPE])
+    system = with_unseen_slopes(system, [prior for prior in priors if prior.name == names.SLOPE])
     features = design.features
     starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
     bases = {
-        start: waves
-        for start, waves in zip(starts[1:], design.features.waves, strict=False)
-        if waves.rank
+        start: splines
+        for start, splines in zip(starts[1:], design.features.splines, strict=False)
+        if splines.rank
     }
-    doses = zip(spans(features.exogenous_widths)[3:], features.dose_waves.values(), strict=False)
-    bases |= {span.start: waves for span, waves in doses}
+    doses = zip(spans(features.exogenous_widths)[3:], features.dose_splines.values(), strict=False)
+    bases |= {span.start: splines for span, splines in doses}
     curved = {
         at: prior.columns[0]
         for at, prior in enumerate(priors)
-        if prior.name in (pilot.TREATMENT, pilot.DOSE)
+        if prior.name in (names.TREATMENT, names.DOSE)
     }
     system = with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
     return with_leaks(system, space)

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.layout import controls
-from npivo.default.learning import COVARIATES
-from npivo.default.location import Interaction, Location
-from npivo.default.workspace import Workspace
+from npivo.default.location import CentredInteraction, Location
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
-from npivo.gp.splines import Waves, fit_waves
-from npivo.gp.terms import Term
+from npivo.gp.splines import Splines, fit_splines
+from npivo.gp.terms import KernelTerm
+from npivo.instrumental.names import COVARIATES
+from npivo.nuisance.layout import controls
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 
-_TREND_WAVES = 4
+_TREND_SPLINES = 4
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Trend:
     loadings: Floats
     center: float  # of that mean, without the linear controls
     scale: float
-    waves: Waves  # along it: the shapes in which stage I passes the covariates on
+    splines: Splines  # along it: the shapes in which stage I passes the covariates on
 
     def direction(self, covariates: int) -> Floats:
         """Of that mean, on the covariates' columns, the lean and the baseline."""
@@ -58,8 +58,8 @@ def fit_trend(space: Workspace, location: Location) -> Trend:
     linear_lean = linear_coefficients(flat, sample.z @ direction - curved[:, 0], space.weights)
     place = sample.o @ linear[1 : 1 + sample.o.shape[1]] + curved @ loadings
     center, scale = float(place.mean()), float(place.std()) + 1e-6
-    waves = fit_waves((place - center) / scale, space.weights, _TREND_WAVES)
-    return Trend(lean, baseline, reach, linear_lean, linear, loadings, center, scale, waves)
+    splines = fit_splines((place - center) / scale, space.weights, _TREND_SPLINES)
+    return Trend(lean, baseline, reach, linear_lean, linear, loadings, center, scale, splines)
 
 
 def _in_covariates(space: Workspace, location: Location, points: Floats) -> tuple[Fitted, Fitted]:
@@ -73,8 +73,10 @@ def _in_covariates(space: Workspace, location: Location, points: Floats) -> tupl
             baseline += Fitted((term,), (coefficients,))
         elif term.multiplier is not None:
             reach += Fitted((replace(term, multiplier=None),), (coefficients * pull.var(),))
-        elif isinstance(term, Interaction):
-            along_o = Term(term.name, term.bumps, term.owners, 0).restricted(term.in_covariates)
+        elif isinstance(term, CentredInteraction):
+            along_o = KernelTerm(term.name, term.bumps, term.owners, 0).restricted(
+                term.in_covariates
+            )
             reach += Fitted(
                 (along_o,), (coefficients * (pull @ term.factors(points)[1]) / len(pull),)
             )

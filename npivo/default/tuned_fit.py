@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from npivo.arrays import Floats
 from npivo.curve.stored import StoredCurve
-from npivo.default.design import Design
+from npivo.default.design import StageTwoDesign
 from npivo.fit import Correction, Grouping, Lengthscale
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
@@ -18,7 +18,7 @@ from npivo.rows.fold import Rows
 @dataclass(frozen=True)
 class TunedFit:
     curve: StoredCurve
-    design: Design
+    design: StageTwoDesign
     errors: CurveErrors
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]

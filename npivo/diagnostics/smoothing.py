@@ -14,13 +14,13 @@ import numpy as np
 
 from npivo.arrays import Floats, Mask
 from npivo.blocks import single_threaded_blas
-from npivo.default.layout import controls
 from npivo.default.location import locate
 from npivo.default.tuned_fit import TunedFit
 from npivo.errors import NpivoError
 from npivo.fit import WEAK_F
 from npivo.gp.algebra import spans
-from npivo.gp.splines import Waves, fit_waves
+from npivo.gp.splines import Splines, fit_splines
+from npivo.nuisance.layout import controls
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.rows.levels import LevelEffects
@@ -90,7 +90,7 @@ def _leading(holds: Mask) -> int:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _WaveColumns:
     """Functions of O, then other functions of (Z, O), then the waves' cosines and sines."""
 
     fit: TunedFit
@@ -98,7 +98,7 @@ class _Columns:
     covariate: int | None
     level_effects: bool  # whether the index keeps those of absorbed factors
     typical_instruments: Floats
-    splines: tuple[Waves, ...] = ()
+    splines: tuple[Splines, ...] = ()
     frequencies: tuple[Floats, ...] = ()  # angular, for the treatment and any covariate
 
     @property
@@ -237,14 +237,14 @@ def _plan(
     independent: float,
     treatment: Variable,
     covariate: Variable | None,
-) -> tuple[_Columns, list[float]]:
+) -> tuple[_WaveColumns, list[float]]:
     """As many waves and knots as the rows support, and the span of one cycle in each variable."""
     layout = fit.design.features.layout
     variables = [treatment, covariate] if covariate else [treatment]
     # In a small level the index holds much of a row's own treatment.
     large_levels = summer.rows.count >= _SMALL_LEVEL * summer.levels
     where = layout.column_of(treatment), layout.column_of(covariate) if covariate else None
-    columns = _Columns(fit, *where, large_levels, np.average(sample.z, 0, sample.weights))
+    columns = _WaveColumns(fit, *where, large_levels, np.average(sample.z, 0, sample.weights))
     varied, bent, *_ = columns.inputs(sample)
     cycles = int(np.clip(math.sqrt(independent) / 5, _FEWEST_CYCLES, _MOST_CYCLES))
     extents, frequencies = [], []
@@ -258,7 +258,7 @@ def _plan(
     instruments = knots[len(variables) + 1 :]
     instruments //= max(len(instruments), 1)
     splines = tuple(
-        fit_waves(column, sample.weights, count)
+        fit_splines(column, sample.weights, count)
         for column, count in zip(bent.T, knots, strict=True)
     )
     return replace(columns, splines=splines, frequencies=tuple(frequencies)), extents
@@ -331,7 +331,7 @@ def _pair_sums(values: Floats) -> Floats:
 
 
 def _scores(
-    columns: _Columns, effects: LevelEffects, projections: tuple[_Projection, ...], block: Block
+    columns: _WaveColumns, effects: LevelEffects, projections: tuple[_Projection, ...], block: Block
 ) -> Floats:
     values = effects.remove(block, columns(block))
     return np.hstack([projection.scores(values) for projection in projections])

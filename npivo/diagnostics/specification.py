@@ -13,12 +13,12 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.options import listed
-from npivo.default import pilot
 from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import FEW_VALUES
 from npivo.diagnostics.records import HypothesisTest
 from npivo.diagnostics.scores import Measured, Moments, plain_instruments
 from npivo.gp.algebra import spans
+from npivo.instrumental import names
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
 from npivo.rows.fold import Rows
@@ -83,11 +83,11 @@ def linearity(fit: TunedFit, values: int) -> Question:
     columns = [c for span in blocks for c in range(span.start, span.stop)[:_CURVATURE_PROBES]]
     if system.schema.proximal:
         return Question(name, null, _BRIDGE)
-    if not features.waves:
+    if not features.splines:
         return Question(name, null, "no treatment is continuous")
     if spare < 1:
         return Question(name, null, "the instruments have too few values to show curvature")
-    model = system.model(system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.SLOPE)))
+    model = system.model(system.undersmoothed((*names.EXOGENOUS, names.LINEAR, names.SLOPE)))
     return _ask(name, null, system, model, system.instrumented(system.select(columns)), spare)
 
 
@@ -98,7 +98,7 @@ def heterogeneity(schema: Schema, system: System) -> Question:
     if not schema.o:
         return Question(name, null, "there are no covariates")
     model = system.model(
-        system.undersmoothed((*pilot.EXOGENOUS, pilot.LINEAR, pilot.TREATMENT, pilot.JOINT))
+        system.undersmoothed((*names.EXOGENOUS, names.LINEAR, names.TREATMENT, names.JOINT))
     )
     probes = system.select(system.parts.moderators)
     question = _ask(name, null, system, model, probes, probes.shape[1])

@@ -13,7 +13,11 @@ from npivo.arrays import Floats
 
 def inverse_factor(matrix: Floats) -> Floats:
     """The upper triangular T with T @ T.T equal to the inverse of a positive definite matrix."""
-    return np.asarray(dtrtri(np.linalg.cholesky(matrix).T)[0])
+    return upper_inverse(np.linalg.cholesky(matrix).T)
+
+
+def upper_inverse(upper: Floats) -> Floats:
+    return np.asarray(dtrtri(upper)[0])
 
 
 def posterior_factor(information: Floats) -> Floats:

@@ -20,7 +20,7 @@ _NEGLIGIBLE_GAIN = 0.15
 _GREAT_GAIN = 10.0  # while a step promises this, the steps go on to twice their number
 
 # The log marginal likelihood, its gradient, and a positive definite stand-in for minus its Hessian.
-Surface = tuple[float, Floats, Floats]
+Derivatives = tuple[float, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def log_prior(logs: Floats, is_amplitude: Mask) -> tuple[float, Floats, Floats]:
 
 
 def climb(
-    surface: Callable[[Floats], Surface],
+    derivatives: Callable[[Floats], Derivatives],
     start: Floats,
     is_amplitude: Mask,
     steps: int,
@@ -107,7 +107,7 @@ def climb(
     best, best_value, trial = start, -np.inf, start
     step, gain = np.zeros_like(start), np.inf
     for taken in range(1, 2 * steps + 1):
-        value, gradient, curvature = surface(trial)
+        value, gradient, curvature = derivatives(trial)
         prior_value, prior_gradient, prior_curvature = log_prior(trial, is_amplitude)
         if value + prior_value < best_value:
             step, gain = step / 3, gain / 3
@@ -148,7 +148,7 @@ def tune_amplitudes(
     for index, span in enumerate(blocks):
         member[span, index] = 1
 
-    def surface(logs: Floats) -> Surface:
+    def derivatives(logs: Floats) -> Derivatives:
         scale = np.exp(member @ (logs - start) / 2)
         scaled = gram * scale * scale[:, None]
         ridge = solve_ridge(scaled, rows)
@@ -158,4 +158,4 @@ def tune_amplitudes(
         gradient = np.array([ridge.amplitude_gradient(span) for span in blocks])
         return ridge.log_evidence, gradient, curvature
 
-    return np.exp(climb(surface, start, np.ones(len(start), dtype=bool), steps)[0])
+    return np.exp(climb(derivatives, start, np.ones(len(start), dtype=bool), steps)[0])

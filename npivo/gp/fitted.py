@@ -9,14 +9,14 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.gp.level_slopes import LevelSlopes
 from npivo.gp.surface import Surface
-from npivo.gp.terms import Term
+from npivo.gp.terms import KernelTerm
 
 
 @dataclass(frozen=True)
 class Fitted:
     """A sum of kernel terms, each with its coefficients, and of surfaces."""
 
-    terms: tuple[Term, ...] = ()
+    terms: tuple[KernelTerm, ...] = ()
     coefficients: tuple[Floats, ...] = ()
     surfaces: tuple[Surface | LevelSlopes, ...] = ()
     missed: float = 0.0  # what learning it left, in degrees of freedom, where that is known

@@ -10,12 +10,12 @@ import numpy as np
 from npivo._compiled.gram import gaussian_lengthscale_gradient
 from npivo.arrays import Floats, Integers
 from npivo.gp.algebra import spans
-from npivo.gp.evidence import FLAT, Ridge, Surface, left_over, solve_ridge
-from npivo.gp.terms import Term
+from npivo.gp.evidence import FLAT, Derivatives, Ridge, left_over, solve_ridge
+from npivo.gp.terms import KernelTerm
 
 
 @dataclass(frozen=True)
-class Problem:
+class TuningProblem:
     """A regression of `target` on unshrunk `flat` columns and on terms over `points`.
 
     The weights add up to the number of independent rows that the sample is worth.
@@ -27,27 +27,29 @@ class Problem:
     weights: Floats
     shortest: Floats | None = None  # for each column of the points, the least lengthscale
 
-    def thinned(self, size: int) -> Problem:
+    def thinned(self, size: int) -> TuningProblem:
         if len(self.target) < 2 * size:
             return self
         rows = slice(None, None, len(self.target) // size)
         parts = self.points, self.flat, self.target, self.weights
-        return Problem(*(part[rows] for part in parts), self.shortest)  # type: ignore[call-arg]
+        return TuningProblem(*(part[rows] for part in parts), self.shortest)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True)
 class Tuned:
     """The tuned terms, and the sample's fit: coefficients of the flat and the terms' columns."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[KernelTerm, ...]
     flat_coefficients: Floats
     coefficients: tuple[Floats, ...]
     noise: float
-    narrowed: tuple[Term, ...] = ()  # the terms without the variables that they make no use of
-    idle: tuple[Term, ...] = ()  # untuned, for whatever the sample was too small to show
+    narrowed: tuple[
+        KernelTerm, ...
+    ] = ()  # the terms without the variables that they make no use of
+    idle: tuple[KernelTerm, ...] = ()  # untuned, for whatever the sample was too small to show
     converged: bool = True
 
-    def residuals(self, problem: Problem) -> Floats:
+    def residuals(self, problem: TuningProblem) -> Floats:
         residuals = problem.target - problem.flat @ self.flat_coefficients
         for term, coefficients in zip(self.terms, self.coefficients, strict=True):
             residuals -= term(problem.points) @ coefficients
@@ -60,7 +62,7 @@ class Likelihood:
     Each term has its amplitude, then one lengthscale a variable.
     """
 
-    def __init__(self, problem: Problem, terms: list[Term]) -> None:
+    def __init__(self, problem: TuningProblem, terms: list[KernelTerm]) -> None:
         self.problem, self.terms = problem, terms
         self.root = np.sqrt(problem.weights)
         self.rows = left_over(float(problem.weights.sum()), problem.flat.shape[1])
@@ -90,7 +92,7 @@ class Likelihood:
         self.design[:, : problem.flat.shape[1]] = problem.flat * self.root[:, None] * np.sqrt(FLAT)
         self.design[:, -1] = problem.target * self.root
 
-    def terms_at(self, logs: Floats) -> list[Term]:
+    def terms_at(self, logs: Floats) -> list[KernelTerm]:
         values = np.exp(logs)
         return [
             replace(
@@ -117,7 +119,7 @@ class Likelihood:
             ridge.noise,
         )
 
-    def _solve(self, terms: list[Term]) -> tuple[Ridge, list[Floats], list[Floats]]:
+    def _solve(self, terms: list[KernelTerm]) -> tuple[Ridge, list[Floats], list[Floats]]:
         raws, factors = [], []
         for term, span in zip(terms, self.columns, strict=True):
             raw, factor = term(self.problem.points), term.prior_factor()
@@ -127,7 +129,7 @@ class Likelihood:
             factors.append(factor)
         return solve_ridge(self.design.T @ self.design, self.rows), raws, factors
 
-    def surface(self, logs: Floats) -> Surface:
+    def derivatives(self, logs: Floats) -> Derivatives:
         terms = self.terms_at(logs)
         ridge, raws, factors = self._solve(terms)
         features, theta = self.design[:, :-1], ridge.coefficients

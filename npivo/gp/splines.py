@@ -22,13 +22,13 @@ _CLOSEST_KNOTS = 2e-3  # of the standard deviation or, where outliers swell that
 
 
 @dataclass(frozen=True)
-class Waves:
+class Splines:
     """Natural cubic splines, orthonormal in the sample and orthogonal to lines, slowest first."""
 
     knots: Floats
-    values: Floats  # (knots, waves)
+    values: Floats  # (knots, splines)
     bends: Floats
-    projection: Floats  # (waves, knots): from a function's values at the knots to coefficients
+    projection: Floats  # (splines, knots): from a function's values at the knots to coefficients
     normal_scores: Floats  # of the knots
     complete: bool = True  # whether every value of the column is a knot
 
@@ -56,8 +56,9 @@ class Waves:
         return 0.0 if self.complete else float(3 * finest @ finest)
 
 
-def fit_waves(column: Floats, weights: Floats, count: int) -> Waves:
-    """Up to `count` waves for a column of about unit variance; none where it has two values."""
+def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
+    """Up to `count` splines for a column of about unit variance; none where it has two values."""
+    from scipy.interpolate import CubicSpline
     from scipy.special import ndtri
 
     distinct, inverse = np.unique(column.round(9), return_inverse=True)
@@ -66,20 +67,19 @@ def fit_waves(column: Floats, weights: Floats, count: int) -> Waves:
     knots = _place_knots(distinct, mass, count + 2)
     if len(knots) < 3:
         nothing = np.empty((2, 0))
-        return Waves(np.arange(2.0), nothing, nothing, nothing.T, np.arange(2.0))
-    gaps = np.diff(knots)
-    differences = np.diff(np.diff(np.eye(len(knots)), axis=0) / gaps[:, None], axis=0)
-    overlap = np.diag((gaps[:-1] + gaps[1:]) / 3)
-    overlap += np.diag(gaps[1:-1] / 6, 1) + np.diag(gaps[1:-1] / 6, -1)
-    bends = np.pad(np.linalg.solve(overlap, differences), ((1, 1), (0, 0)))
+        return Splines(np.arange(2.0), nothing, nothing, nothing.T, np.arange(2.0))
+    natural = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    bends = natural(knots, 2)
+    # By parts, the integral of f'' g'' is the sum of g times the jumps of f's third derivative.
+    roughness = np.diff(6 * natural.c[0], axis=0, prepend=0, append=0)
     cardinal = spline_values(distinct, knots, np.eye(len(knots)), bends)
     inner = (cardinal.T * mass) @ cardinal + np.eye(len(knots)) * 1e-3 / len(column)
     root = np.linalg.cholesky(inner).T
     lines = root @ np.vander(knots, 2)
     curved = np.linalg.solve(root, np.linalg.qr(lines, mode="complete")[0][:, 2:])
-    values = curved @ np.linalg.eigh(curved.T @ differences.T @ bends[1:-1] @ curved)[1]
+    values = curved @ np.linalg.eigh(curved.T @ roughness @ curved)[1]
     scores = ndtri(np.interp(knots, distinct, ranks).clip(0.005, 0.995))
-    return Waves(
+    return Splines(
         knots, values, bends @ values, values.T @ inner, scores, len(knots) == len(distinct)
     )
 

@@ -66,7 +66,7 @@ class Surface:
 
 
 @dataclass(frozen=True)
-class Regression:
+class SurfaceProblem:
     """Rows in random order. The weights add up to the independent rows that they are worth."""
 
     points: Floats
@@ -77,7 +77,7 @@ class Regression:
     held_out: Mask  # rows that are independent of the others
 
 
-def learn_surface(regression: Regression, columns: Integers) -> tuple[Floats, Surface]:
+def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats, Surface]:
     """The coefficients of the known columns, and what the points' `columns` add to them."""
     target, weights, held_out = regression.target, regression.weights, regression.held_out
     order, centers, scales = ordered_by_contents(regression.points[:, columns], target, weights)
@@ -145,7 +145,7 @@ class _Joint:
 
     def __init__(
         self,
-        regression: Regression,
+        regression: SurfaceProblem,
         inputs: Floats,
         cosines: Cosines,
         amplitudes: Floats,

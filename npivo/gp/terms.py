@@ -65,12 +65,13 @@ def unplaced_bumps(columns: Integers, lengthscales: Floats | float) -> Bumps:
 
 
 def landmark_luck(rows: int, seed: int) -> Floats:
-    """Random weights for pivoting. Without them every landmark would be an outlier."""
+    """Random weights for pivoting. The largest residual is always an outlier's; with these, rows
+    are picked about in proportion to their residuals, so landmarks go where the data are."""
     return 1 / (0.02 + np.random.default_rng(seed).exponential(size=rows))
 
 
 @dataclass(frozen=True)
-class Term:
+class KernelTerm:
     """One summand of a regression: a kernel, times one column of the points if there is one.
 
     `amplitude` is its prior variance over the noise's. Columns with equal `owners` are one
@@ -90,20 +91,22 @@ class Term:
             values *= points[:, self.multiplier, None]
         return values
 
-    def restricted(self, keep: Mask) -> Term:
+    def restricted(self, keep: Mask) -> KernelTerm:
         return replace(self, bumps=self.bumps.restricted(keep), owners=self.owners[keep])
 
     def prior_factor(self) -> Floats:
         return np.sqrt(self.amplitude) * self.bumps.whitener()
 
-    def relocated(self, points: Floats, luck: Floats, rows: float, growth: float = 1.0) -> Term:
+    def relocated(
+        self, points: Floats, luck: Floats, rows: float, growth: float = 1.0
+    ) -> KernelTerm:
         """With as many landmarks as this many rows can tell from noise, up to the term's limit."""
         tolerance = 1 / (self.amplitude * rows)
         rank = round(self.max_rank * growth)
         return replace(self, bumps=self.bumps.relocated(points, rank, tolerance, luck))
 
 
-def shortest_lengthscales(terms: tuple[Term, ...], columns: int) -> Floats:
+def shortest_lengthscales(terms: tuple[KernelTerm, ...], columns: int) -> Floats:
     """For each column of the points; infinite where no term reads it."""
     shortest = np.full(columns, np.inf)
     for term in terms:

@@ -9,9 +9,9 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.gp.evidence import climb
-from npivo.gp.likelihood import Likelihood, Problem, Tuned
+from npivo.gp.likelihood import Likelihood, Tuned, TuningProblem
 from npivo.gp.screening import screen
-from npivo.gp.terms import Term, landmark_luck, unplaced_bumps
+from npivo.gp.terms import KernelTerm, landmark_luck, unplaced_bumps
 
 _FIRST_ROWS = 1200  # the early steps, which only need to find the right hill, use this many
 _STEPS = (3, 4)  # landmarks are chosen afresh before each of these runs of steps
@@ -26,8 +26,8 @@ def typical_lengthscale(variables: int) -> float:
 
 
 def tune(
-    problem: Problem,
-    terms: list[Term],
+    problem: TuningProblem,
+    terms: list[KernelTerm],
     seed: int,
     thorough: bool = True,
     essential: Integers | None = None,
@@ -65,20 +65,20 @@ def tune(
     )
 
 
-def _placed(problem: Problem, terms: list[Term], seed: int) -> list[Term]:
+def _placed(problem: TuningProblem, terms: list[KernelTerm], seed: int) -> list[KernelTerm]:
     luck = landmark_luck(len(problem.target), seed)
     return [term.relocated(problem.points, luck, problem.weights.sum()) for term in terms]
 
 
 def _run(
-    problem: Problem, terms: list[Term], seed: int, steps: int
-) -> tuple[list[Term], list[Floats], float]:
+    problem: TuningProblem, terms: list[KernelTerm], seed: int, steps: int
+) -> tuple[list[KernelTerm], list[Floats], float]:
     """The terms, the likelihood's curvature in each column's lengthscale, and the gain left."""
     if not terms:
         return [], [], 0.0
     likelihood = Likelihood(problem, _placed(problem, terms, seed))
     logs, gain = climb(
-        likelihood.surface, likelihood.start, likelihood.is_amplitude, steps, likelihood.lowest
+        likelihood.derivatives, likelihood.start, likelihood.is_amplitude, steps, likelihood.lowest
     )
     sensitivities = [
         member @ likelihood.sensitivity[span][1:]
@@ -106,14 +106,14 @@ def _earned(likelihood: Likelihood) -> list[bool]:
     return kept
 
 
-def _price(term: Term) -> float:
+def _price(term: KernelTerm) -> float:
     """The evidence that noise yields when lengthscales are tuned, and chosen among many."""
     variables = len(np.unique(term.owners))
     tuned = len(np.unique(term.owners[term.bumps.lengthscales < _LONG]))
     return float(1 + variables / 6 + tuned * (1 + np.log(variables) / 2))
 
 
-def _narrowed(term: Term, sensitivity: Floats, essential: Integers | None) -> Term:
+def _narrowed(term: KernelTerm, sensitivity: Floats, essential: Integers | None) -> KernelTerm:
     lengthscales = term.bumps.lengthscales
     fixed = np.isin(term.bumps.columns, [] if essential is None else essential)
     used = fixed | (lengthscales < _LONG) | (sensitivity > _FLAT_LIKELIHOOD)
@@ -121,13 +121,13 @@ def _narrowed(term: Term, sensitivity: Floats, essential: Integers | None) -> Te
     return term if used.all() else term.restricted(used)
 
 
-def _untuned(term: Term) -> Term:
+def _untuned(term: KernelTerm) -> KernelTerm:
     bumps = unplaced_bumps(term.bumps.columns, typical_lengthscale(len(np.unique(term.owners))))
     rank = max(min(term.max_rank, 8), term.max_rank // 3)
     return replace(term, bumps=bumps, amplitude=0.02, max_rank=rank)
 
 
-def _revived(problem: Problem, tuned: Tuned) -> list[Term]:
+def _revived(problem: TuningProblem, tuned: Tuned) -> list[KernelTerm]:
     """Shorten lengthscales where the residuals still have a shape; a faded term has no gradient."""
     if not tuned.terms:
         return []

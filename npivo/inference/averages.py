@@ -34,7 +34,7 @@ _SMALL_GROUP = 20
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _FirstPass:
     """What the first pass finds, for G groups and T terms."""
 
     gradients: Floats  # (G, T, p)
@@ -164,7 +164,7 @@ def _count_groups(grouping: Grouping, block: Block) -> tuple[Floats, ...]:
 
 def _survey(
     curve: Curve, rows: Rows, terms: tuple[Term, ...], grouping: Grouping, sizes: Floats
-) -> _Survey:
+) -> _FirstPass:
     size = int(np.clip(_EVALUATIONS // len(terms), _SMALLEST_SAMPLE, SAMPLE_ROWS))
     size = max(size, int(_SAMPLED_PER_GROUP * rows.count / sizes.min()))
     if size < min(rows.count, _LARGEST_SAMPLE):
@@ -180,7 +180,7 @@ def _survey(
     )
     with single_threaded_blas():
         noise = centring @ products @ centring.transpose(0, 2, 1)
-    return _Survey(gradients / weight[:, None, None], means, noise / weight[:, None, None] ** 2)
+    return _FirstPass(gradients / weight[:, None, None], means, noise / weight[:, None, None] ** 2)
 
 
 def _survey_sums(

@@ -23,7 +23,7 @@ _CLOSEST_KNOTS = 1e-6  # standard deviations; a spline through closer ones would
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpolation:
     """Where some points lie: each at the knot that it numbers, or on a spline between `knots`."""
 
     points: Floats | Integers
@@ -38,11 +38,11 @@ class Reading:
         return np.asarray(CubicSpline(self.knots, np.eye(knot_count))(self.points[points]))
 
 
-def choose_knots(encoded: Floats) -> tuple[Floats, Reading]:
+def choose_knots(encoded: Floats) -> tuple[Floats, Interpolation]:
     """The distinct points or, where they are very many, enough of them to interpolate the rest."""
     knots, places = np.unique(encoded, axis=0, return_inverse=True)
     if len(knots) <= _MOST_KNOTS or encoded.shape[1] > 1:
-        return knots, Reading(places.ravel())
+        return knots, Interpolation(places.ravel())
     values = knots[:, 0]
     # Half of the knots follow the points, so that a few far ones do not thin out the others.
     ranks = np.linspace(0, len(values) - 1, _MOST_KNOTS // 2).round().astype(int)
@@ -50,8 +50,8 @@ def choose_knots(encoded: Floats) -> tuple[Floats, Reading]:
     chosen = values[np.union1d(ranks, even)]
     chosen = chosen[np.diff(chosen, prepend=-np.inf) > _CLOSEST_KNOTS]
     if len(chosen) == 1:
-        return chosen[:, None], Reading(np.zeros(len(encoded)))
-    return chosen[:, None], Reading(encoded[:, 0], chosen)
+        return chosen[:, None], Interpolation(np.zeros(len(encoded)))
+    return chosen[:, None], Interpolation(encoded[:, 0], chosen)
 
 
 def curve_through(
@@ -59,7 +59,7 @@ def curve_through(
     terms: Sequence[Term],
     averages: Effects,
     own_variance: Floats,
-    reading: Reading,
+    reading: Interpolation,
     index: pd.Index,
     complete: Mask,
 ) -> Prediction:
@@ -68,17 +68,17 @@ def curve_through(
     `own_variance` is the terms' `Analysis.shared_variance`.
     """
     own = own_variance * terms[0].scale ** 2
-    errors = _CurveErrors(in_user_units(terms, averages), own, reading)
+    errors = _KnotErrors(in_user_units(terms, averages), own, reading)
     mean, se = np.concatenate(map_threads(errors.moments, chunks(int(complete.sum()))), axis=1)
     df = analysis.df if averages.df is None else float(averages.df.min())
     return Prediction(index, complete, mean, se, errors, df)
 
 
 @dataclass(frozen=True)
-class _CurveErrors:
+class _KnotErrors:
     averages: Effects  # at each knot, group after group
     own_variance: Floats  # at each knot
-    reading: Reading
+    reading: Interpolation
 
     def moments(self, rows: slice) -> Floats:
         weights, own = self._weights(rows)

@@ -24,7 +24,7 @@ from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Schema, Variable
 
-GRID_POINTS, _FEW_VALUES = 50, 25
+GRID_POINTS, _LISTED_DOSES = 50, 25
 _TRIMMED = 0.01  # of the weight, left beyond each end of the default grid
 
 
@@ -57,7 +57,7 @@ def _grid(sample: Block, variable: Variable) -> Floats:
     if low == high:
         low, high = variable.low, variable.high
     low, high = variable.center + variable.scale * np.array([low, high])
-    if 0 < len(variable.support) <= _FEW_VALUES:
+    if 0 < len(variable.support) <= _LISTED_DOSES:
         support = np.array(variable.support)
         first, last = (np.abs(support - end).argmin() for end in (low, high))
         return support[first : last + 1]

@@ -13,7 +13,7 @@ from npivo.arrays import Floats, Integers
 from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
 from npivo.inference.averages import average
-from npivo.inference.curves import Reading, curve_through
+from npivo.inference.curves import Interpolation, curve_through
 from npivo.inference.doses import dose_values, quantiles
 from npivo.inference.effects import effects_table
 from npivo.inference.prediction import Prediction
@@ -33,7 +33,7 @@ def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -
     averages = average(
         analysis.fit, analysis.rows, tuple(terms), Grouping(), analysis.covariance, similar=True
     )
-    reading, complete = Reading(np.arange(len(grid))), np.ones(len(grid), dtype=bool)
+    reading, complete = Interpolation(np.arange(len(grid))), np.ones(len(grid), dtype=bool)
     own_variance = analysis.shared_variance(terms)
     return curve_through(analysis, terms, averages, own_variance, reading, grid, complete)
 

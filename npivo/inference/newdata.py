@@ -12,7 +12,7 @@ from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
 from npivo.inference.pointwise import PointwiseErrors, evaluate
 from npivo.inference.prediction import Prediction, with_gaps
-from npivo.inference.questions import inputs, warn_if_far
+from npivo.inference.questions import inputs_of_f, warn_if_far
 from npivo.inference.terms import Term, level_term
 from npivo.schema import Variable
 
@@ -33,7 +33,7 @@ def predict_with_errors(analysis: Analysis, term: Term, newdata: Any) -> Predict
 def _encode(analysis: Analysis, newdata: Any, unread: tuple[Variable, ...] = ()) -> NewRows:
     if newdata is not None:
         new = analysis.dataset.encoder.encode(newdata, unread)
-        warn_if_far(inputs(analysis.schema, new.block))
+        warn_if_far(inputs_of_f(analysis.schema, new.block))
         return new
     analysis.dataset.require_rows()
     rows, index = analysis.rows, analysis.dataset.index

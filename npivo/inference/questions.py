@@ -75,7 +75,7 @@ def warn_if_far(values: Iterable[tuple[Variable, Floats]]) -> None:
         warn(" ".join(sentences) + " The data say little there, and the fit is an extrapolation.")
 
 
-def inputs(schema: Schema, block: Block) -> list[tuple[Variable, Floats]]:
+def inputs_of_f(schema: Schema, block: Block) -> list[tuple[Variable, Floats]]:
     """Each variable that f reads, with its encoded columns."""
     variables = (*schema.x, *schema.o, *schema.linear)
     return [(each, getattr(block, each.role)[:, each.columns]) for each in variables]

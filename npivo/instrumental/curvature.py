@@ -26,8 +26,8 @@ class Bends(Protocol):
     def prior_factor(self, family: str, lengthscale: float) -> Floats: ...
 
 
-def with_doubted_curvature(system: System, waves: Mapping[int, Bends]) -> System:
-    """`waves` has the basis of each of the system's priors, by its place, that is for curvature."""
+def with_doubted_curvature(system: System, splines: Mapping[int, Bends]) -> System:
+    """`splines` has the basis of each prior on curvature, by its place among the system's."""
 
     def priors(factors: dict[int, Floats]) -> list[Prior]:
         return [
@@ -39,13 +39,13 @@ def with_doubted_curvature(system: System, waves: Mapping[int, Bends]) -> System
         factors: dict[int, Floats], under: dict[int, Floats], plain: bool
     ) -> dict[int, Floats]:
         found = system.model(priors(under), plain).residual(system.select([-1]))[:, 0]
-        seen = {at: np.diag(found[system.priors[at].columns]) for at in waves}
-        return {at: _either(factors[at], np.sqrt(_SHARE) * seen[at]) for at in waves}
+        seen = {at: np.diag(found[system.priors[at].columns]) for at in splines}
+        return {at: _either(factors[at], np.sqrt(_SHARE) * seen[at]) for at in splines}
 
-    rough = {at: basis.prior_factor("matern32", 1.0) for at, basis in waves.items()}
-    smooth = {at: basis.prior_factor("gaussian", 2.2) for at, basis in waves.items()}
-    factors = {at: np.sqrt(_FLOOR) * _either(rough[at], smooth[at]) for at in waves}
-    factors = widened(factors, {at: np.sqrt(_LOOKING) * rough[at] for at in waves}, plain=True)
+    rough = {at: basis.prior_factor("matern32", 1.0) for at, basis in splines.items()}
+    smooth = {at: basis.prior_factor("gaussian", 2.2) for at, basis in splines.items()}
+    factors = {at: np.sqrt(_FLOOR) * _either(rough[at], smooth[at]) for at in splines}
+    factors = widened(factors, {at: np.sqrt(_LOOKING) * rough[at] for at in splines}, plain=True)
     # What cancels can still be large, and the instruments then show it.
     return replace(system, priors=tuple(priors(widened(factors, factors, plain=False))))
 

@@ -16,7 +16,9 @@ from npivo.instrumental.system import System
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 
-_CREDIBLE = 16.0  # the squared distance, over the instruments' own squared error, that halves trust
+_CREDIBLE = (
+    16.0  # the squared distance, over the instruments' own squared error, that halves a weight
+)
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ class CurveErrors:
         return np.asarray(columns @ self.instruments * residuals[:, None])
 
 
-def confront(system: System, coefficients: Floats, trust: float) -> CurveErrors:
-    """The curve that keeps at most the share `trust` of its distance from the instruments' own."""
+def confront(system: System, coefficients: Floats, weight: float) -> CurveErrors:
+    """The curve that keeps at most the share `weight` of its distance from the instruments' own."""
     model, f = system.model(system.priors), system.parts.curve
     posterior = model.regressors[f] @ model.root @ model.root.T
     gains = posterior @ model.relevance.T * system.worth
@@ -67,14 +69,14 @@ def confront(system: System, coefficients: Floats, trust: float) -> CurveErrors:
     )
     freedom = model.freedom + system.learnt_freedom
     own = CurveErrors(system, coefficients - distance, model.instruments, gains, bias, freedom)
-    if not trust:
+    if not weight:
         return own
     # A curve that lies far beyond the instruments' own error has a wrong control function.
     doubt = _relative_size(own, distance) / _CREDIBLE
     return replace(
         own,
-        coefficients=own.coefficients + trust / (1 + doubt**2) * distance,
-        bias=np.column_stack([bias, trust * distance]),
+        coefficients=own.coefficients + weight / (1 + doubt**2) * distance,
+        bias=np.column_stack([bias, weight * distance]),
     )
 
 

@@ -14,7 +14,7 @@ from npivo.arrays import Floats, Integers
 from npivo.fit import Grouping
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, isotropic
-from npivo.instrumental.system import Columns, Parts, System
+from npivo.instrumental.system import MomentColumns, Parts, System
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.rows.sums import Summer
@@ -27,7 +27,7 @@ _VARIANCE = 9.0  # of a group's standardised slope: wide, yet finite where it ha
 class _Grouped:
     """The exogenous, endogenous and instrument columns each end with the groups' own."""
 
-    base: Columns
+    base: MomentColumns
     anchors: Integers
     grouping: Grouping
     plain: bool  # whether the groups' instruments come from the linear first stage

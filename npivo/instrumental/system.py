@@ -55,7 +55,7 @@ class Parts(NamedTuple):
         return slice(self.instruments.start, self.instruments.start + self.width)
 
 
-class Columns(Protocol):
+class MomentColumns(Protocol):
     @property
     def parts(self) -> Parts: ...
 
@@ -65,7 +65,7 @@ class Columns(Protocol):
 @dataclass(frozen=True)
 class System:
     schema: Schema
-    source: Columns
+    source: MomentColumns
     effects: LevelEffects
     gram: Floats  # the weighted products of the columns, less their absorbed effects
     count: int

@@ -9,7 +9,6 @@ from npivo.caller import warn
 from npivo.data import design
 from npivo.data.dataset import Dataset, datasets_of, for_covariance
 from npivo.data.options import check_flag, checks_keywords
-from npivo.errors import NpivoError
 from npivo.rows.fold import Rows
 
 Missing = Literal["drop", "raise"]
@@ -45,13 +44,6 @@ class Model:
         datasets = for_covariance(held, cov_type, cov_kwds)
         warn(dict.fromkeys(note for dataset in datasets for note in dataset.notes))
         return [(dataset, dataset.rows(progress=progress)) for dataset in datasets]
-
-    def _prepare(
-        self, cov_type: str, cov_kwds: Mapping[str, Any] | None, progress: bool | None
-    ) -> tuple[Dataset, Rows]:
-        """`_prepare_samples` for a model with one sample."""
-        (prepared,) = self._prepare_samples(cov_type, cov_kwds, progress)
-        return prepared
 
 
 class IVModel(Model):
@@ -105,113 +97,4 @@ class IVModel(Model):
         <KernelIV: lwage ~ exper + black + [educ ~ nearc4]; 3,010 rows>
         """
         inputs = design.formula_inputs(formula, data, weights=weights, missing=missing)
-        return cls.__new__(cls)._hold(inputs)
-
-
-class TwoSampleModel(IVModel):
-    """An IV model whose first stage may have a sample of its own."""
-
-    @classmethod
-    @checks_keywords
-    def from_formula(
-        cls,
-        formula: str,
-        data: Any,
-        *,
-        stage1_data: Any = None,
-        weights: Any = None,
-        missing: Missing = "drop",
-    ) -> Self:
-        """Build the model from a formula and one or two frames.
-
-        Parameters
-        ----------
-        formula : str
-            ``y ~ covariates + [treatments ~ instruments]``, as for `KernelIV.from_formula`.
-        data : pandas, polars or Dask DataFrame
-            With `stage1_data`, the rows of stage II, which need no treatment.
-        stage1_data : pandas, polars or Dask DataFrame, optional
-            The rows of stage I, which need no outcome.
-        weights : str or array_like, optional
-            Sampling weights. With two samples, the name of a column that both have.
-        missing : {"drop", "raise"}
-            What to do with rows that have a missing value.
-
-        Examples
-        --------
-        >>> import npivo
-        >>> card = npivo.datasets.load("card")
-        >>> first, second = card[::2].drop(columns="lwage"), card[1::2].drop(columns="educ")
-        >>> npivo.Kernel2SLS.from_formula("lwage ~ [educ ~ nearc4]", second, stage1_data=first)
-        <Kernel2SLS: lwage ~ [educ ~ nearc4]; 1,505 rows>
-        """
-        inputs = design.formula_inputs(
-            formula, data, weights=weights, missing=missing, stage1_data=stage1_data
-        )
-        return cls.__new__(cls)._hold(inputs)
-
-
-class ProximalModel(Model):
-    """A model of the bridge h in E[Y | Z, A, C] = E[h(W, A, C) | Z, A, C]."""
-
-    @checks_keywords
-    def __init__(
-        self,
-        outcome: Any,
-        treatment: Any,
-        treatment_proxies: Any,
-        outcome_proxies: Any,
-        covariates: Any = None,
-        *,
-        linear: Any = None,
-        weights: Any = None,
-        missing: Missing = "drop",
-    ) -> None:
-        arrays = {
-            design.OUTCOME: outcome,
-            design.PROXIMAL_TREATMENT: treatment,
-            design.OUTCOME_PROXY: outcome_proxies,
-            design.TREATMENT_PROXY: treatment_proxies,
-            design.COVARIATE: covariates,
-            design.LINEAR: linear,
-        }
-        self._hold(design.array_inputs(arrays, weights=weights, missing=missing))
-
-    @classmethod
-    @checks_keywords
-    def from_formula(
-        cls,
-        formula: str,
-        data: Any,
-        *,
-        treatment: str | list[str] | None = None,
-        weights: Any = None,
-        missing: Missing = "drop",
-    ) -> Self:
-        """Build the model from a formula and a frame.
-
-        Parameters
-        ----------
-        formula : str
-            ``y ~ covariates + [outcome proxies ~ treatment proxies]``.
-        data : pandas, polars or Dask DataFrame
-        treatment : str or list of str
-            The treatment's column, or a transform of it. It must be given.
-        weights : str or array_like, optional
-            Sampling weights: the name of a column, or a value for each row.
-        missing : {"drop", "raise"}
-            What to do with rows that have a missing value.
-
-        Examples
-        --------
-        >>> import npivo
-        >>> data, _ = npivo.datasets.simulate_proximal("cosine", 500)
-        >>> npivo.KernelProximal.from_formula("y ~ [w1 + w2 ~ z1 + z2]", data, treatment="a")
-        <KernelProximal: y ~ [w1 + w2 ~ z1 + z2]; 500 rows>
-        """
-        if treatment is None:
-            raise NpivoError('A proximal model needs its treatment\'s name, as in treatment="a".')
-        inputs = design.formula_inputs(
-            formula, data, weights=weights, missing=missing, proximal_treatment=treatment
-        )
         return cls.__new__(cls)._hold(inputs)

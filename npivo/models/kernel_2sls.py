@@ -6,12 +6,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from npivo.caller import warn
+from npivo.data import design
 from npivo.data.options import (
     Estimand,
     check_estimand,
@@ -25,7 +26,7 @@ from npivo.errors import NpivoError, WeakInstrumentWarning
 from npivo.estimators import PUBLISHED, estimate
 from npivo.inference.analysis import Recipe
 from npivo.kernels import Kernel, Radial
-from npivo.models.base import TwoSampleModel
+from npivo.models.base import IVModel, Missing
 from npivo.published.fit import PublishedFit
 from npivo.published.halves import stages
 from npivo.published.settings import Rank
@@ -37,7 +38,7 @@ from npivo.schema import Schema, Variable
 MAX_RANK = 5000
 
 
-class Kernel2SLS(TwoSampleModel):
+class Kernel2SLS(IVModel):
     """Kernel two-stage least squares with observed covariates (Shen et al. 2025).
 
     Stage I has m rows (z~, o~, x~) and stage II has n rows (z, o, y). With * the elementwise
@@ -78,6 +79,45 @@ class Kernel2SLS(TwoSampleModel):
     >>> bool(((results.predict(truth) - truth["f"]) ** 2).mean() < 0.2)
     True
     """
+
+    @classmethod
+    @checks_keywords
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        stage1_data: Any = None,
+        weights: Any = None,
+        missing: Missing = "drop",
+    ) -> Self:
+        """Build the model from a formula and one or two frames.
+
+        Parameters
+        ----------
+        formula : str
+            ``y ~ covariates + [treatments ~ instruments]``, as for `KernelIV.from_formula`.
+        data : pandas, polars or Dask DataFrame
+            With `stage1_data`, the rows of stage II, which need no treatment.
+        stage1_data : pandas, polars or Dask DataFrame, optional
+            The rows of stage I, which need no outcome.
+        weights : str or array_like, optional
+            Sampling weights. With two samples, the name of a column that both have.
+        missing : {"drop", "raise"}
+            What to do with rows that have a missing value.
+
+        Examples
+        --------
+        >>> import npivo
+        >>> card = npivo.datasets.load("card")
+        >>> first, second = card[::2].drop(columns="lwage"), card[1::2].drop(columns="educ")
+        >>> npivo.Kernel2SLS.from_formula("lwage ~ [educ ~ nearc4]", second, stage1_data=first)
+        <Kernel2SLS: lwage ~ [educ ~ nearc4]; 1,505 rows>
+        """
+        inputs = design.formula_inputs(
+            formula, data, weights=weights, missing=missing, stage1_data=stage1_data
+        )
+        return cls.__new__(cls)._hold(inputs)
 
     @checks_keywords
     def fit(

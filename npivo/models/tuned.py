@@ -39,7 +39,7 @@ def fit_tuned(
         "seed": check_seed(seed),
     }
     settings["estimand"] = check_estimand(estimand)
-    dataset, rows = model._prepare(cov_type, cov_kwds, progress)
+    ((dataset, rows),) = model._prepare_samples(cov_type, cov_kwds, progress)
     with one_bar(progress, rows.count):
         analysis = estimate(Recipe(type(model).__name__, settings), dataset, rows)
     fit, results = cast(TunedFit, analysis.fit), Results(analysis)

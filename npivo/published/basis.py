@@ -7,8 +7,9 @@ from functools import reduce
 
 import numpy as np
 
-from npivo._compiled.pivoting import pivoted_cholesky, whitening
+from npivo._compiled.pivoting import pivoted_cholesky
 from npivo.arrays import Floats
+from npivo.gp.algebra import upper_inverse
 from npivo.kernels import Kernel
 
 # Of the smallest diagonal entry. Whitening multiplies rounding errors by about its inverse root.
@@ -16,7 +17,7 @@ _TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True)
-class Basis:
+class NystromBasis:
     """Features of k(a, a') k_o(o, o') whose squared coefficients add up to the kernel's norm.
 
     They are (own(a) * covariate(o)) @ whitening. The two factors stay apart because only the first
@@ -39,7 +40,7 @@ class Basis:
         priority: Floats,
         rank: int,
         tolerance: float = _TOLERANCE,
-    ) -> Basis:
+    ) -> NystromBasis:
         """Pick at most `rank` of the rows (a, o), by their priority times what is left of them."""
         own, covariate = kernels
         factors = [k.row_maker(v) for k, v in ((own, a), (covariate, o)) if v.shape[1]]
@@ -50,7 +51,7 @@ class Basis:
         diagonal = own.block_diagonal(a) * covariate.block_diagonal(o)
         floor = tolerance * diagonal.min()
         pivots, root = pivoted_cholesky(gram_row, diagonal, rank, floor, priority)
-        inverse = whitening(root[:, pivots])
+        inverse = upper_inverse(np.triu(root[:, pivots]))
         return cls(own, covariate, a[pivots], o[pivots], inverse, float(diagonal.mean()))
 
     @property

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.gp.terms import landmark_luck
 from npivo.kernels import Kernel
-from npivo.published.basis import Basis
+from npivo.published.basis import NystromBasis
 from npivo.published.units import Units
 from npivo.rows.block import Block
 
@@ -18,12 +19,12 @@ _PAIRS_PER_LANDMARK = 8
 
 
 @dataclass(frozen=True)
-class Design:
+class StageBases:
     """The bases of stage I (`first`) and of stage II (`second`)."""
 
     units: Units
-    first: Basis
-    second: Basis
+    first: NystromBasis
+    second: NystromBasis
 
     def predictors(self, block: Block) -> Floats:
         """Stage I's columns: its basis and the controls."""
@@ -41,32 +42,31 @@ class Candidates:
     def __init__(self, units: Units, block: Block, seed: int) -> None:
         self.units = units
         self.x, self.z, self.o = units.x(block.x), units.z(block.z), units.o(block.o)
-        rng = np.random.default_rng(seed)
-        # The largest residual is always an outlier's. Dividing by exponential draws picks rows
-        # about in proportion to their residuals instead, so landmarks go where the data are.
-        self.priority = block.weights / (0.02 + rng.exponential(size=len(block)))
+        self.priority = block.weights * landmark_luck(len(block), seed)
 
-    def first(self, kernel_z: Kernel, kernel_o1: Kernel, rank: int) -> Basis:
-        return Basis.choose((kernel_z, kernel_o1), self.z, self.o, self.priority, rank)
+    def first(self, kernel_z: Kernel, kernel_o1: Kernel, rank: int) -> NystromBasis:
+        return NystromBasis.choose((kernel_z, kernel_o1), self.z, self.o, self.priority, rank)
 
-    def second(self, kernel_x: Kernel, kernel_o: Kernel, rank: int) -> Basis:
+    def second(self, kernel_x: Kernel, kernel_o: Kernel, rank: int) -> NystromBasis:
         x, o, priority = self.x, self.o, self.priority
         if o.shape[1]:
             # The exact fit pairs every x with every o, which the pairs of each kernel's own
             # landmarks span. They come in once the rows' own pairs are well covered.
             side = math.isqrt(_PAIRS_PER_LANDMARK * rank)
             xs, os = (
-                Basis.choose((kernel, kernel), values, values[:, :0], priority, side).landmarks
+                NystromBasis.choose(
+                    (kernel, kernel), values, values[:, :0], priority, side
+                ).landmarks
                 for kernel, values in ((kernel_x, x), (kernel_o, o))
             )
             x = np.vstack([x, xs.repeat(len(os), axis=0)])
             o = np.vstack([o, np.tile(os, (len(xs), 1))])
             crossed = np.full(len(xs) * len(os), _CROSSED_PRIORITY * priority.mean())
             priority = np.append(priority, crossed)
-        return Basis.choose((kernel_x, kernel_o), x, o, priority, rank)
+        return NystromBasis.choose((kernel_x, kernel_o), x, o, priority, rank)
 
-    def design(self, kernels: dict[str, Kernel], rank: int) -> Design:
-        return Design(
+    def design(self, kernels: dict[str, Kernel], rank: int) -> StageBases:
+        return StageBases(
             self.units,
             self.first(kernels["kernel_z"], kernels["kernel_o1"], rank),
             self.second(kernels["kernel_x"], kernels["kernel_o"], rank),

@@ -9,8 +9,8 @@ from scipy import linalg
 
 from npivo.arrays import Floats
 from npivo.errors import NpivoError
+from npivo.gp.ridge_path import generalised_inverse
 from npivo.published.curve import Expansion
-from npivo.published.ridge import generalised_inverse
 from npivo.published.settings import Settings
 from npivo.published.subsample import Subsample
 from npivo.published.units import Units

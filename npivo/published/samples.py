@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.gp.ridge_path import generalised_inverse
 from npivo.published.halves import with_halves
-from npivo.published.ridge import generalised_inverse
 from npivo.published.subsample import Subsample
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows

@@ -8,9 +8,9 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.gp.evidence import left_over
+from npivo.gp.ridge_path import Evidence, RidgePath
 from npivo.published.curve import Expansion
-from npivo.published.design import Design
-from npivo.published.ridge import Evidence, Ridge
+from npivo.published.design import StageBases
 from npivo.published.samples import Samples
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
@@ -19,7 +19,7 @@ from npivo.rows.levels import LevelEffects
 class StageOne:
     """Regressions of the design's targets on its predictors."""
 
-    def __init__(self, design: Design, samples: Samples) -> None:
+    def __init__(self, design: StageBases, samples: Samples) -> None:
         self._samples, self._rank = samples, design.first.rank
         self._columns = partial(_stage_one_columns, design)
         targets = design.second.rank + len(design.units.x.scale)
@@ -29,7 +29,7 @@ class StageOne:
     def validation(self) -> tuple[float, float]:
         """The penalty with which each half predicts the other best, and its loss."""
         grams, crosses = zip(*(self._split(gram) for gram, _ in self._halves), strict=True)
-        ridges = [Ridge(gram, self._rank) for gram in grams]
+        ridges = [RidgePath(gram, self._rank) for gram in grams]
         grid = ridges[0].grid
         loss = sum(
             ridge.held_out_loss(crosses[own], grams[1 - own], crosses[1 - own], grid)
@@ -41,7 +41,7 @@ class StageOne:
         """The predictors' coefficients, and what the absorbed factors add to the predictions."""
         products, effects = self._whole()
         gram, cross = self._split(products)
-        coefficients = Ridge(gram, self._rank).solve(cross, penalty)
+        coefficients = RidgePath(gram, self._rank).solve(cross, penalty)
         return coefficients, effects.combined(np.vstack([-coefficients, np.eye(cross.shape[1])]))
 
     @cached_property
@@ -61,20 +61,20 @@ class StageOne:
         return products[self._own, self._own], products[self._own, self._targets]
 
 
-def _stage_one_columns(design: Design, block: Block) -> Floats:
+def _stage_one_columns(design: StageBases, block: Block) -> Floats:
     return np.hstack([design.predictors(block), design.targets(block)])
 
 
 class PublishedStages:
     """Stage I with the penalty xi, or the best one, and the sums that stage II needs."""
 
-    def __init__(self, design: Design, samples: Samples, xi: float | None) -> None:
+    def __init__(self, design: StageBases, samples: Samples, xi: float | None) -> None:
         stage_one, m = StageOne(design, samples), samples.first.weight
         self.xi = stage_one.validation[0] / m if xi is None else xi
         self.n, self._samples, self._basis = samples.second.weight, samples, design.second
         columns = partial(_stage_two_columns, design, *stage_one.solve(m * self.xi))
         products, self._effects = samples.second.products(columns)
-        self._ridge = Ridge(products[:-1, :-1], design.second.rank)
+        self._ridge = RidgePath(products[:-1, :-1], design.second.rank)
         self._cross, self._squares = products[:-1, -1], float(products[-1, -1])
 
     def evidence(self) -> Evidence:
@@ -92,7 +92,7 @@ class PublishedStages:
 
 
 def _stage_two_columns(
-    design: Design, embedding: Floats, effects: LevelEffects, block: Block
+    design: StageBases, embedding: Floats, effects: LevelEffects, block: Block
 ) -> Floats:
     basis, units = design.second, design.units
     predicted = design.predictors(block) @ embedding[:, : basis.rank]

@@ -15,7 +15,7 @@ import numpy as np
 
 from npivo.blocks import map_threads
 from npivo.kernels import Gaussian, Kernel, Matern
-from npivo.published.design import Candidates, Design
+from npivo.published.design import Candidates, StageBases
 from npivo.published.samples import Samples
 from npivo.published.stages import PublishedStages, StageOne
 from npivo.published.units import Units
@@ -41,7 +41,7 @@ def choose_kernels(
     def kernels(octaves: dict[str, float]) -> Kernels:
         return {name: given.get(name) or _kernel(name, units, octaves[name]) for name in ROLES}
 
-    def with_bases(octaves: dict[str, float], stage: tuple[str, str]) -> Design:
+    def with_bases(octaves: dict[str, float], stage: tuple[str, str]) -> StageBases:
         one, other = (kernels(octaves)[name] for name in stage)
         if stage == _STAGE_ONE:
             return replace(design, first=pool.first(one, other, rank))

@@ -13,7 +13,7 @@ from npivo.schema import Schema, Variable
 
 
 @dataclass(frozen=True)
-class Affine:
+class UnitMap:
     """shift + scale * encoded columns, for the variables of one role."""
 
     shift: Floats
@@ -32,7 +32,7 @@ class Affine:
         return 2 * np.sqrt(len(self.spread)) * self.spread
 
     @classmethod
-    def of(cls, variables: tuple[Variable, ...], rescale: bool) -> Affine:
+    def of(cls, variables: tuple[Variable, ...], rescale: bool) -> UnitMap:
         columns = [_column_map(each, rescale) for each in variables for _ in range(each.width)]
         shift, scale, encoded_spread = np.reshape(columns, (-1, 3)).T.copy()
         return cls(shift, scale, np.abs(scale) * encoded_spread)
@@ -57,18 +57,18 @@ class Units:
     Both stages are linear in the outcome, so its scale never matters; its level does.
     """
 
-    x: Affine
-    z: Affine
-    o: Affine
+    x: UnitMap
+    z: UnitMap
+    o: UnitMap
     level: float  # added to the encoded outcome
     has_controls: bool  # they bring an intercept with them, or their coding would change the fit
 
     @classmethod
     def of(cls, schema: Schema, rescale: bool) -> Units:
         return cls(
-            Affine.of(schema.x, rescale),
-            Affine.of(schema.z, rescale),
-            Affine.of(schema.o, rescale),
+            UnitMap.of(schema.x, rescale),
+            UnitMap.of(schema.z, rescale),
+            UnitMap.of(schema.o, rescale),
             0.0 if rescale else schema.y.center / schema.y.scale,
             bool(schema.linear + schema.absorbed),
         )

@@ -13,16 +13,16 @@ from npivo.inference.prediction import Prediction
 from npivo.r.scene import scene_of
 from npivo.results import Results
 
-Settings = dict[str, Any]
+Keywords = dict[str, Any]
 
 
-def fit(estimator: str, model: Settings, settings: Settings) -> Results:
+def fit(estimator: str, model: Keywords, settings: Keywords) -> Results:
     given = {name: _kernel(name, value) for name, value in settings.items()}
     results: Results = getattr(npivo, estimator).from_formula(**model).fit(**given)
     return results
 
 
-def split(model: Settings, settings: Settings) -> pd.Series:
+def split(model: Keywords, settings: Keywords) -> pd.Series:
     return npivo.Kernel2SLS.from_formula(**model).split(**settings).reset_index(drop=True)
 
 
@@ -53,12 +53,12 @@ def predict(results: Results, newdata: pd.DataFrame | None) -> Any:
 
 
 def curve(
-    results: Results, method: str, settings: Settings, alpha: float, band: bool
+    results: Results, method: str, settings: Keywords, alpha: float, band: bool
 ) -> pd.DataFrame:
     return _limits(getattr(results, method)(**settings), alpha, band).reset_index(drop=True)
 
 
-def dose_response(results: Results, by: Any, alpha: float, settings: Settings) -> pd.DataFrame:
+def dose_response(results: Results, by: Any, alpha: float, settings: Keywords) -> pd.DataFrame:
     limits = _limits(results.dose_response(by=_groups(by), **settings), alpha, band=True)
     return limits.reset_index(allow_duplicates=True)
 
@@ -107,35 +107,35 @@ def lengthscales(results: Results) -> pd.Series:
     return results.lengthscales
 
 
-def describe(results: Results) -> Settings:
+def describe(results: Results) -> Keywords:
     return {"estimand": results.estimand, "cov_type": results.cov_type}
 
 
-def summary(results: Results, alpha: float) -> Settings:
+def summary(results: Results, alpha: float) -> Keywords:
     return {"text": results.summary(alpha).as_text(), "notes": np.array(results.notes, object)}
 
 
-def plot(results: Results, by: Any, settings: Settings) -> Settings:
+def plot(results: Results, by: Any, settings: Keywords) -> Keywords:
     return scene_of(lambda ax: results.plot(by=_groups(by), ax=ax, **settings))
 
 
-def smoothing(results: Results, settings: Settings) -> Settings:
+def smoothing(results: Results, settings: Keywords) -> Keywords:
     measured = results.smoothing(**settings)
     scene = scene_of(lambda ax: measured.plot(ax=ax))
     return {"fields": measured, "text": repr(measured), "scene": scene}
 
 
-def rates(problem: Settings) -> Settings:
+def rates(problem: Keywords) -> Keywords:
     found = npivo.theory.Problem(**problem)
     return {"upper": found.upper_rate, "lower": found.lower_rate, "gap": found.gap}
 
 
-def bounds(problem: Settings, n: Any) -> pd.DataFrame:
+def bounds(problem: Keywords, n: Any) -> pd.DataFrame:
     found, n = npivo.theory.Problem(**problem), np.atleast_1d(n)
     return pd.DataFrame({"n": n, "upper": found.upper_rate(n), "lower": found.lower_rate(n)})
 
 
-def schedule(problem: Settings, sizes: Settings) -> Settings:
+def schedule(problem: Keywords, sizes: Keywords) -> Keywords:
     return {
         name: {"kind": type(value).__name__, "settings": value} if callable(value) else value
         for name, value in npivo.theory.Problem(**problem).schedule(**sizes).items()

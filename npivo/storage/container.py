@@ -29,7 +29,7 @@ Build = Callable[[str, dict[str, Any]], Any]  # a record from those
 
 
 def write_container(file: IO[bytes], version: int, value: object, describe: Describe) -> None:
-    writer = _Writer(describe)
+    writer = _Packer(describe)
     document = {"format": FORMAT, "version": version, "contents": writer.encode(value)}
     text, stored = json.dumps(document), sum(array.nbytes for _, array in writer.arrays.values())
     # Long labels in the index could compress past what a reader will unpack.
@@ -56,7 +56,7 @@ def read_container(file: IO[bytes], builders: Mapping[int, Build], source: str) 
                 f"{source} has format version {document['version']}, but this npivo reads "
                 f"versions up to {max(builders)}; upgrade npivo to open it."
             )
-        return _Reader(archive, builders[document["version"]]).decode(document["contents"])
+        return _Unpacker(archive, builders[document["version"]]).decode(document["contents"])
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def _check_members(archive: zipfile.ZipFile, size: int, source: str) -> None:
         )
 
 
-class _Writer:
+class _Packer:
     """Arrays and records go by identity, so that shared ones stay shared."""
 
     def __init__(self, describe: Describe) -> None:
@@ -116,7 +116,7 @@ class _Writer:
         return {name: self.encode(value) for name, value in values.items()}
 
 
-class _Reader:
+class _Unpacker:
     def __init__(self, archive: zipfile.ZipFile, build: Build) -> None:
         self.archive = archive
         self.build = build

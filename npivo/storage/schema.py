@@ -63,7 +63,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The data
     "encoder": (Encoder, "design schema"),
     "formula design": (design.Design, "terms weights missing formula clusters notes"),
-    "formula term": (design.Term, "part expression"),
+    "formula term": (design.FormulaTerm, "part expression"),
     "formula part": (design.Part, "argument noun role stem treatment"),
     "expression": (Expression, "name sources code constants foreign states rowwise absorbs"),
     "schema": (Schema, "y x z o linear absorbed treatments"),

@@ -16,7 +16,7 @@ import numpy as np
 
 from npivo.data.expressions import Expression
 from npivo.data.limits import MAX_COLUMNS
-from npivo.data.transforms import STATEFUL, Basis
+from npivo.data.transforms import STATEFUL, FormulaicBasis
 
 _hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 _PLAIN = (str, tuple, dict, np.ndarray, NoneType)
@@ -86,7 +86,7 @@ class _Sizes:
         self.of(node.func)
         sizes = [self.of(each) for each in node.args]
         named = {each.arg: self.of(each.value) for each in node.keywords}
-        if isinstance(STATEFUL.get(ast.unparse(node.func)), Basis):
+        if isinstance(STATEFUL.get(ast.unparse(node.func)), FormulaicBasis):
             widths = [*sizes[1:2], named.get("df"), named.get("degree")]
             if any(isinstance(width, float) and width > MAX_COLUMNS for width in widths):
                 raise OverflowError

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from npivo._compiled.pivoting import pivoted_cholesky, pivoted_landmarks, whitening
+from npivo._compiled.pivoting import pivoted_cholesky, pivoted_landmarks
+from npivo.gp.algebra import upper_inverse
 
 
 def numpy_pivots(gram, max_rank, tolerance, weights):
@@ -34,4 +35,6 @@ def test_the_factor_and_its_whitening_reproduce_a_matrix_of_low_rank():
     pivots, factor = pivoted_cholesky(gram.__getitem__, gram.diagonal(), 40, 1e-10)
     assert len(pivots) == 6
     np.testing.assert_allclose(factor.T @ factor, gram, atol=1e-12)
-    np.testing.assert_allclose(gram[:, pivots] @ whitening(factor[:, pivots]), factor.T, atol=1e-12)
+    np.testing.assert_allclose(
+        gram[:, pivots] @ upper_inverse(np.triu(factor[:, pivots])), factor.T, atol=1e-12
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from npivo.gp.surface import Regression, learn_surface
+from npivo.gp.surface import SurfaceProblem, learn_surface
 
 ROWS, COLUMNS = 8000, 12
 POINTS = np.random.default_rng(0).normal(size=(ROWS, COLUMNS))
@@ -32,7 +32,9 @@ def both(o):
 def learn(points, target):
     plane = 100 * np.column_stack([np.ones(ROWS), points])
     held_out = np.arange(ROWS) >= 0.85 * ROWS
-    regression = Regression(points, plane.__getitem__, COLUMNS + 1, target, np.ones(ROWS), held_out)
+    regression = SurfaceProblem(
+        points, plane.__getitem__, COLUMNS + 1, target, np.ones(ROWS), held_out
+    )
     coefficients, surface = learn_surface(regression, np.arange(COLUMNS))
     return plane @ coefficients + surface(points), surface
 

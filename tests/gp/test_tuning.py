@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from npivo.gp.evidence import FLAT, solve_ridge, tune_amplitudes
-from npivo.gp.likelihood import Likelihood, Problem
-from npivo.gp.terms import Bumps, Term
+from npivo.gp.likelihood import Likelihood, TuningProblem
+from npivo.gp.terms import Bumps, KernelTerm
 
 ROWS = 80
 
@@ -18,12 +18,12 @@ def likelihood():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(ROWS, 4))
     target = np.sin(2 * points[:, 0]) + points[:, 3] * points[:, 1] + 0.3 * rng.normal(size=ROWS)
-    problem = Problem(points, np.ones((ROWS, 1)), target, rng.uniform(0.5, 1.5, ROWS))
+    problem = TuningProblem(points, np.ones((ROWS, 1)), target, rng.uniform(0.5, 1.5, ROWS))
     first = Bumps(np.arange(3), np.array([1.2, 2.0, 2.0]), points[:12, :3])
     second = Bumps(np.array([1]), np.array([0.9]), np.linspace(-2, 2, 5)[:, None])
     terms = [
-        Term("plain", first, np.array([0, 1, 1]), 12, 3.0),
-        Term("multiplied", second, np.array([1]), 5, 0.7, multiplier=3),
+        KernelTerm("plain", first, np.array([0, 1, 1]), 12, 3.0),
+        KernelTerm("multiplied", second, np.array([1]), 5, 0.7, multiplier=3),
     ]
     return Likelihood(problem, terms)
 
@@ -54,7 +54,7 @@ def test_value_and_fit_equal_the_dense_formulas(likelihood):
 
     tuned = likelihood.fit()
     # The tolerance is that of the floor on the noise.
-    assert likelihood.surface(likelihood.start)[0] == pytest.approx(dense, rel=1e-5)
+    assert likelihood.derivatives(likelihood.start)[0] == pytest.approx(dense, rel=1e-5)
     assert tuned.noise == pytest.approx(squares / rows, rel=1e-5)
     assert_allclose(tuned.residuals(problem), solved / root, atol=1e-6)
 
@@ -62,10 +62,11 @@ def test_value_and_fit_equal_the_dense_formulas(likelihood):
 def test_gradient_equals_finite_differences(likelihood):
     logs, step = likelihood.start + 0.1, 1e-5
     differences = [
-        (likelihood.surface(logs + move)[0] - likelihood.surface(logs - move)[0]) / (2 * step)
+        (likelihood.derivatives(logs + move)[0] - likelihood.derivatives(logs - move)[0])
+        / (2 * step)
         for move in step * np.eye(len(logs))
     ]
-    _, gradient, curvature = likelihood.surface(logs)
+    _, gradient, curvature = likelihood.derivatives(logs)
     assert_allclose(gradient, differences, rtol=1e-4, atol=1e-4)
     assert np.linalg.eigvalsh(curvature).min() > 0
 

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
+from npivo import Kernel2SLS, KernelIV, KernelProximal
 from npivo.datasets import simulate, simulate_proximal
 from npivo.errors import NpivoError, NpivoWarning
-from npivo.models.base import IVModel, ProximalModel, TwoSampleModel
 
 
 def test_the_datas_warnings_point_at_the_users_line():
     data, _ = simulate("weak", 100)
-    model = IVModel.from_formula("y ~ one + [x1 ~ z1]", data.assign(one=1))
+    model = KernelIV.from_formula("y ~ one + [x1 ~ z1]", data.assign(one=1))
     with pytest.warns(NpivoWarning, match="'one' is constant") as caught:
-        model._prepare("HC1", None, None)
+        model._prepare_samples("HC1", None, None)
     assert [each.filename for each in caught] == [__file__]
 
 
@@ -18,7 +18,7 @@ def test_two_samples_share_a_schema_and_lack_a_role_each():
     data, _ = simulate("weak", 300)
     data["site"] = (data.index % 40).where(data.index != 0)
     first, second = data[:100].drop(columns="y"), data[100:].drop(columns="x1")
-    model = TwoSampleModel.from_formula("y ~ center(o1) + [x1 ~ z1]", second, stage1_data=first)
+    model = Kernel2SLS.from_formula("y ~ center(o1) + [x1 ~ z1]", second, stage1_data=first)
     with pytest.warns(NpivoWarning, match="Dropped 1 of 100 rows of stage1_data"):
         (one, rows1), (two, rows2) = model._prepare_samples("cluster", {"groups": "site"}, None)
     assert one.schema is two.schema
@@ -28,15 +28,15 @@ def test_two_samples_share_a_schema_and_lack_a_role_each():
     centres = [each.center for each in one.schema.variables]
     assert centres == pytest.approx([second.y.mean(), first.x1[1:].mean(), data.z1[1:].mean(), 0])
     with pytest.raises(NpivoError, match="no column 'x1' in stage1_data"):
-        TwoSampleModel.from_formula("y ~ [x1 ~ z1]", data, stage1_data=second)
+        Kernel2SLS.from_formula("y ~ [x1 ~ z1]", data, stage1_data=second)
 
 
 def test_proximal_roles_from_a_formula_and_from_arrays():
     data, _ = simulate_proximal("cosine", 200)
     models = (
-        ProximalModel.from_formula("y ~ z2 + [w1 ~ z1]", data, treatment="a"),
-        ProximalModel.from_formula("y ~ z2 + a + [w1 ~ z1]", data, treatment=["a"]),
-        ProximalModel(data.y, data.a, data.z1, data.w1, data.z2),
+        KernelProximal.from_formula("y ~ z2 + [w1 ~ z1]", data, treatment="a"),
+        KernelProximal.from_formula("y ~ z2 + a + [w1 ~ z1]", data, treatment=["a"]),
+        KernelProximal(data.y, data.a, data.z1, data.w1, data.z2),
     )
     for schema in (model.dataset.schema for model in models):
         assert [each.name for each in schema.variables] == ["y", "w1", "z1", "a", "z2"]
@@ -57,4 +57,4 @@ def test_proximal_roles_from_a_formula_and_from_arrays():
 def test_proximal_errors_speak_of_proxies(formula, treatment, message):
     data, _ = simulate_proximal("cosine", 200)
     with pytest.raises(NpivoError, match=message):
-        ProximalModel.from_formula(formula, data.assign(one=1, twin=-data.a), treatment=treatment)
+        KernelProximal.from_formula(formula, data.assign(one=1, twin=-data.a), treatment=treatment)

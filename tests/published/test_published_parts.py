@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge as PlainRidge
+from sklearn.linear_model import RidgePath as PlainRidge
 
 import npivo
+from npivo.gp.ridge_path import RidgePath
 from npivo.kernels import Gaussian, Linear, Matern
 from npivo.published.fit import fit_published
-from npivo.published.ridge import Ridge
 
 
 def test_ridge_and_its_held_out_loss_match_scikit_learn():
@@ -16,7 +16,7 @@ def test_ridge_and_its_held_out_loss_match_scikit_learn():
     y, other_y = rng.normal(2, 1, (2, 50, 3))
     # Two copies of the intercept: the unpenalised columns may be collinear.
     a, b = (np.c_[each, np.ones((50, 2))] for each in (x, other_x))
-    ridge, penalties = Ridge(a.T @ a, 6), np.array([0.1, 30.0])
+    ridge, penalties = RidgePath(a.T @ a, 6), np.array([0.1, 30.0])
     losses = ridge.held_out_loss(a.T @ y, b.T @ b, b.T @ other_y, penalties)
     for penalty, loss in zip(penalties, losses, strict=True):
         expected = PlainRidge(penalty).fit(x, y).predict(other_x)
@@ -28,7 +28,7 @@ def test_evidence_recovers_the_noise_and_the_amplitude():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(2000, 200))
     y = x @ rng.normal(0, 0.1, 200) + rng.normal(0, 2, 2000)
-    evidence = Ridge(x.T @ x, 200).evidence(x.T @ y, y @ y, 2000, 1.0, 200)
+    evidence = RidgePath(x.T @ x, 200).evidence(x.T @ y, y @ y, 2000, 1.0, 200)
     assert evidence.noise == pytest.approx(4, rel=0.1)
     assert evidence.amplitude == pytest.approx(0.01, rel=0.4)  # the grid's step is 1.8
 

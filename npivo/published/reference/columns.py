@@ -10,7 +10,7 @@ from npivo.arrays import Floats
 from npivo.curve.nodes import Evaluation
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
-from npivo.published.reference.embedding import Embedding, has_treatments
+from npivo.published.reference.embedding import ReferenceEmbedding, has_treatments
 from npivo.rows.block import Block
 
 
@@ -19,7 +19,7 @@ class ReferenceColumns:
     """Of two samples, each has its own part of y - f: rows with an outcome have y less stage I's
     prediction of f, and rows with treatments have that prediction less f."""
 
-    embedding: Embedding
+    embedding: ReferenceEmbedding
 
     @property
     def parts(self) -> Parts:

@@ -14,12 +14,12 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.curve.nodes import Evaluation
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
+from npivo.gp.ridge_path import RidgePath
+from npivo.nuisance.workspace import Workspace
 from npivo.published.halves import cluster_folds
 from npivo.published.reference.predictors import Predictors
 from npivo.published.reference.spreads import spreads
-from npivo.published.ridge import Ridge
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
 
@@ -34,7 +34,7 @@ def has_treatments(block: Block) -> bool:
 
 
 @dataclass(frozen=True)
-class _Regression:
+class _FactorRegression:
     """Of some factors on the predictors, each factor with its own penalty."""
 
     targets: slice
@@ -51,9 +51,9 @@ class _Regression:
 
 
 @dataclass(frozen=True)
-class Embedding:
+class ReferenceEmbedding:
     predictors: Predictors
-    regressions: tuple[_Regression, ...]  # of the treatments, and of any other factors
+    regressions: tuple[_FactorRegression, ...]  # of the treatments, and of any other factors
     effects: LevelEffects  # on the predictors, then on the factors
     row_weight: float  # in the likelihood, of a row with its copies
     folds: Integers | None  # by cluster
@@ -80,7 +80,7 @@ class Embedding:
         return values[:, pulls], resting + shifts, shifts
 
     def _own_part(
-        self, regression: _Regression, block: Block, within: Floats, residuals: Floats
+        self, regression: _FactorRegression, block: Block, within: Floats, residuals: Floats
     ) -> Floats:
         basis, residuals = within @ regression.directions, residuals[:, regression.targets]
         if self.folds is None or regression.by_fold is None:
@@ -95,7 +95,7 @@ class Embedding:
         return own
 
 
-def fit_embedding(space: Workspace, predictors: Predictors) -> Embedding:
+def fit_reference_embedding(space: Workspace, predictors: Predictors) -> ReferenceEmbedding:
     rows, inputs = space.summer.rows, predictors.features.inputs
     gram, effects = space.summer.products(predictors.with_factors)
     groups = spans([inputs.treatments.width, inputs.treatment_modes.width])
@@ -104,7 +104,9 @@ def fit_embedding(space: Workspace, predictors: Predictors) -> Embedding:
         for targets in groups
         if targets.stop > targets.start
     )
-    embedding = Embedding(predictors, regressions, effects, space.worth * space.copies, None)
+    embedding = ReferenceEmbedding(
+        predictors, regressions, effects, space.worth * space.copies, None
+    )
     if not rows.dependence.clusters:
         return embedding
     embedding = replace(embedding, folds=cluster_folds(rows, _FOLDS))
@@ -114,7 +116,7 @@ def fit_embedding(space: Workspace, predictors: Predictors) -> Embedding:
 
 def _regress(
     space: Workspace, predictors: Predictors, gram: Floats, effects: LevelEffects, targets: slice
-) -> _Regression:
+) -> _FactorRegression:
     features, pulls = predictors.features, predictors.pull_columns
     width, flat = pulls.stop + features.known.width, pulls.stop + features.flat
     columns = width + np.r_[targets]
@@ -123,7 +125,7 @@ def _regress(
     own = gram[:width, :width] * np.outer(scale, scale)
     # The kernels in the covariates may be as large as the noise.
     own[range(flat, width), range(flat, width)] += 1.0
-    ridge, crosses = Ridge(own, pulls.start), gram[columns, :width] * scale
+    ridge, crosses = RidgePath(own, pulls.start), gram[columns, :width] * scale
     penalties = np.array(
         [
             ridge.evidence(cross, gram[at, at], space.effective_rows, 1.0, 1.0).penalty
@@ -132,7 +134,7 @@ def _regress(
     )
     coefficients = np.column_stack(list(map(ridge.solve, crosses, penalties)))
     kept = ridge.values > _NEGLIGIBLE_SHARE * penalties.min()
-    return _Regression(
+    return _FactorRegression(
         targets,
         scale[:, None] * coefficients,
         scale[:, None] * ridge.directions[:, kept],
@@ -141,7 +143,7 @@ def _regress(
     )
 
 
-def _fold_sums(embedding: Embedding, block: Block) -> tuple[Floats, ...]:
+def _fold_sums(embedding: ReferenceEmbedding, block: Block) -> tuple[Floats, ...]:
     """For each regression and fold, the directions' products with them and with the residuals."""
     assert embedding.folds is not None
     values = embedding.effects.remove(block, embedding.predictors.with_factors(block))
@@ -155,7 +157,7 @@ def _fold_sums(embedding: Embedding, block: Block) -> tuple[Floats, ...]:
     return tuple(sums)
 
 
-def _by_fold(regression: _Regression, sums: Floats) -> _Regression:
+def _by_fold(regression: _FactorRegression, sums: Floats) -> _FactorRegression:
     grams, scores = np.split(sums, [sums.shape[1]], axis=2)
     parts = [
         np.linalg.solve(np.diag(precision) - grams, scores[:, :, [target]])

@@ -9,15 +9,15 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.curve.nodes import Node, Stack
-from npivo.default.curve import fitted_node
-from npivo.default.learning import curved_mean
-from npivo.default.pilot import CONTROLS, COVARIATES, INTERACTION, LINEAR, SLOPE, TREATMENT
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
+from npivo.instrumental.names import CONTROLS, COVARIATES, INTERACTION, LINEAR, SLOPE, TREATMENT
 from npivo.kernels import Gaussian
-from npivo.published.reference.inputs import Inputs
-from npivo.published.reference.modes import curved_modes, values_of
+from npivo.nuisance.means import curved_mean
+from npivo.nuisance.nodes import fitted_node
+from npivo.nuisance.workspace import Workspace
+from npivo.published.reference.inputs import KernelInputs
+from npivo.published.reference.modes import curved_modes, node_values
 from npivo.published.reference.pulls import Pull
 from npivo.rows.block import Block
 
@@ -26,8 +26,8 @@ _INTERACTING_MODES, _INTERACTING_LINES = 3, 16
 
 
 @dataclass(frozen=True)
-class Features:
-    inputs: Inputs
+class ReferenceFeatures:
+    inputs: KernelInputs
     centring: Node  # the exogenous columns that give the instruments' means
     known: Node  # the first exogenous columns, which owe nothing to the outcome
     flat: int  # how many of those have no penalty
@@ -48,9 +48,9 @@ class Features:
         return factors[:, self.pairs[0]] * moderators[:, self.pairs[1]]
 
 
-def build_features(
-    first: Workspace, second: Workspace, inputs: Inputs, pulls: tuple[Pull, ...]
-) -> Features:
+def build_reference_features(
+    first: Workspace, second: Workspace, inputs: KernelInputs, pulls: tuple[Pull, ...]
+) -> ReferenceFeatures:
     """`first` has the treatments and `second` the outcome; they may be the same."""
     learnt = Stack(tuple(pull.learnt for pull in pulls))
     flat = Stack((inputs.controls, learnt))
@@ -75,7 +75,7 @@ def build_features(
     products = _products(inputs)
     widths = [each.width for each in exogenous] + [pairs.shape[1] for _, pairs in products]
     blocks = zip(names + [name for name, _ in products], spans(widths), strict=True)
-    return Features(
+    return ReferenceFeatures(
         inputs,
         Stack((flat, leans)),
         Stack(tuple(known)),
@@ -89,10 +89,10 @@ def build_features(
 
 
 def _with_outcome(given: Node, block: Block) -> Floats:
-    return np.column_stack([values_of(given, block), block.y])
+    return np.column_stack([node_values(given, block), block.y])
 
 
-def _products(inputs: Inputs) -> list[tuple[str, Integers]]:
+def _products(inputs: KernelInputs) -> list[tuple[str, Integers]]:
     x, curved = (np.r_[s] for s in spans([inputs.treatments.width, inputs.treatment_modes.width]))
     widths = [1, inputs.covariate_lines.width, inputs.covariate_modes.width]
     one, lines, modes = (np.r_[span] for span in spans(widths))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from npivo.curve.idioms import inputs
 from npivo.curve.nodes import Constant, Node, Stack
-from npivo.default.workspace import Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.published.reference.modes import curved_modes, principal_lines, roughened
 from npivo.published.settings import Settings
 from npivo.published.units import Units
@@ -18,7 +18,7 @@ _MOST_SLOPES = 240  # of all the treatments together, along the covariates
 
 
 @dataclass(frozen=True)
-class Inputs:
+class KernelInputs:
     treatments: Node  # centred, with one column an effect
     covariates: Node
     linear: Node
@@ -29,7 +29,7 @@ class Inputs:
     @classmethod
     def of(
         cls, schema: Schema, space: Workspace, settings: Settings, units: Units, two_samples: bool
-    ) -> Inputs:
+    ) -> KernelInputs:
         x, o, linear = inputs(schema, "x", "o", "linear")
         layout, sample = space.layout, space.sample
         # Two samples have no row with both y and x, so fine detail cannot be ruled out.

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.default.layout import controls
 from npivo.fit import Grouping
+from npivo.nuisance.layout import controls
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Schema

@@ -12,7 +12,7 @@ from npivo.curve.nodes import Constant, Evaluation, KernelAt, Node, Stack
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.terms import landmark_luck
 from npivo.kernels import Kernel, Matern, Radial
-from npivo.published.basis import Basis
+from npivo.published.basis import NystromBasis
 from npivo.rows.block import Block
 
 _ORDER = 1.5
@@ -20,12 +20,12 @@ _LANDMARKS_PER_MODE = 2
 _FAINT = 1e-7  # of the inputs' or the kernel's own variance
 
 
-def values_of(node: Node, block: Block) -> Floats:
+def node_values(node: Node, block: Block) -> Floats:
     return Evaluation(block).value(node)
 
 
 def column_of(node: Node, block: Block) -> Floats:
-    return values_of(node, block)[:, 0]
+    return node_values(node, block)[:, 0]
 
 
 def principal_lines(of: Node, sample: Block, most: int) -> Node:
@@ -36,7 +36,7 @@ def principal_lines(of: Node, sample: Block, most: int) -> Node:
 def curved_modes(kernel: Kernel, of: Node, sample: Block, most: int, least: float = 0.0) -> Node:
     """The principal components of a kernel, less what is linear in its inputs, that each have
     the share `least` of what is left."""
-    values = values_of(of, sample)
+    values = node_values(of, sample)
     if not isinstance(kernel, Radial) or not of.width:
         return of[:0]
     basis = landmarks(kernel, kernel, values, values[:, :0], _LANDMARKS_PER_MODE * most, _FAINT)
@@ -47,8 +47,8 @@ def curved_modes(kernel: Kernel, of: Node, sample: Block, most: int, least: floa
 
 def landmarks(
     own: Kernel, covariate: Kernel, a: Floats, o: Floats, rank: int, tolerance: float
-) -> Basis:
-    return Basis.choose((own, covariate), a, o, landmark_luck(len(a), 0), rank, tolerance)
+) -> NystromBasis:
+    return NystromBasis.choose((own, covariate), a, o, landmark_luck(len(a), 0), rank, tolerance)
 
 
 def roughened(kernel: Kernel, longest: Floats) -> Kernel:
@@ -61,12 +61,12 @@ def roughened(kernel: Kernel, longest: Floats) -> Kernel:
 
 
 def _principal(of: Node, given: Node, sample: Block, most: int, least: float = 0.0) -> Node:
-    values, inputs, weights = values_of(of, sample), values_of(given, sample), sample.weights
+    values, inputs, weights = node_values(of, sample), node_values(given, sample), sample.weights
     # The user's own units may be of any size.
     center, scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-9 * np.abs(inputs).max(axis=0)
     flat = Stack((Constant(1.0), (given - center) * (1 / scale.clip(1e-300))))
-    lines = linear_coefficients(values_of(flat, sample), values, weights)
-    values = values - values_of(flat, sample) @ lines
+    lines = linear_coefficients(node_values(flat, sample), values, weights)
+    values = values - node_values(flat, sample) @ lines
     sizes, rotation = np.linalg.eigh((values.T * weights) @ values / weights.sum())
     kept = np.flatnonzero(sizes > max(_FAINT, least * sizes.sum()))[::-1][:most]
     if not len(kept):

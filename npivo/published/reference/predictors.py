@@ -14,15 +14,15 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Evaluation, Stack
-from npivo.default.index import SHORTEST_IN_INSTRUMENTS
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
+from npivo.gp.ridge_path import generalised_inverse
 from npivo.kernels import Gaussian, Radial
-from npivo.published.basis import Basis
-from npivo.published.reference.features import Features
+from npivo.nuisance.confirmation import SHORTEST_IN_INSTRUMENTS
+from npivo.nuisance.workspace import Workspace
+from npivo.published.basis import NystromBasis
+from npivo.published.reference.features import ReferenceFeatures
 from npivo.published.reference.modes import landmarks
 from npivo.published.reference.pulls import Pull
-from npivo.published.ridge import generalised_inverse
 from npivo.published.settings import Settings
 from npivo.published.units import Units
 from npivo.rows.block import Block
@@ -38,10 +38,10 @@ _MOST_VARYING = 60  # products of a pull and a moderator
 class Predictors:
     """In order: each basis, the pulls times the moderators, the pulls, and `features.known`."""
 
-    features: Features
+    features: ReferenceFeatures
     units: Units
     pulls: tuple[Pull, ...]
-    bases: tuple[Basis, ...]  # on (z, o), and on the pulls and the treatments' resting means
+    bases: tuple[NystromBasis, ...]  # on (z, o), and on the pulls and the treatments' resting means
     centring: Floats  # from `features.centring` to the pulls and each basis's own factor
     effects: LevelEffects
 
@@ -85,9 +85,13 @@ class Predictors:
 
 
 def build_predictors(
-    space: Workspace, features: Features, pulls: tuple[Pull, ...], settings: Settings, units: Units
+    space: Workspace,
+    features: ReferenceFeatures,
+    pulls: tuple[Pull, ...],
+    settings: Settings,
+    units: Units,
 ) -> Predictors:
-    bases: tuple[Basis, ...] = ()
+    bases: tuple[NystromBasis, ...] = ()
     # A linear kernel is the user's model of stage I, and the pulls hold it.
     if isinstance(kernel := settings.kernel_z, Radial):
         own, index = _arguments(units, pulls, Evaluation(space.sample))[1]

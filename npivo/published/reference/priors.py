@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.pilot import CONTROLS, INTERACTION, LINEAR, SLOPE, TREATMENT
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
 from npivo.gp.evidence import FLAT, Ridge, solve_ridge
 from npivo.instrumental.curvature import with_doubted_curvature
+from npivo.instrumental.names import CONTROLS, INTERACTION, LINEAR, SLOPE, TREATMENT
 from npivo.instrumental.system import Parts, System
 from npivo.instrumental.unseen import with_unseen_slopes
-from npivo.published.reference.features import Features
+from npivo.published.reference.features import ReferenceFeatures
 
 _START = 0.1
 # Least variances, as shares of the outcome's. Two samples have no row with both y and x, so no
@@ -27,7 +27,7 @@ _HIDDEN_SHARE = 0.05
 
 
 def plain_regression(
-    features: Features, parts: Parts, gram: Floats, rows: float
+    features: ReferenceFeatures, parts: Parts, gram: Floats, rows: float
 ) -> tuple[list[Prior], Floats, Ridge]:
     """The priors of f's blocks over the noise, f's coefficients, and the regression itself."""
     priors = [

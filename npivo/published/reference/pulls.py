@@ -9,17 +9,16 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.curve.nodes import Constant, Evaluation, Input, Node, Stack
-from npivo.default.curve import fitted_node
-from npivo.default.index import instruments_within_clusters
-from npivo.default.jackknife import Jackknife, jackknife_of
-from npivo.default.learning import curved_mean
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.screening import linear_coefficients
-from npivo.published.reference.inputs import Inputs
-from npivo.published.reference.modes import principal_lines, values_of
+from npivo.nuisance.jackknife import Jackknife, instruments_within_clusters, jackknife_of
+from npivo.nuisance.means import curved_mean
+from npivo.nuisance.nodes import fitted_node
+from npivo.nuisance.workspace import Workspace
+from npivo.published.reference.inputs import KernelInputs
+from npivo.published.reference.modes import node_values, principal_lines
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,17 @@ class Pull:
         return self.jackknife(at.block, at.value(self.columns)) / self.scale
 
 
-def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
+def fit_pull(space: Workspace, inputs: KernelInputs, column: int) -> Pull:
     x, sample = inputs.treatments[column], space.sample
     value = _regress(space, inputs, inputs.controls, x)[0]
-    of_pull = curved_mean(space, partial(values_of, value), space.layout.o)
+    of_pull = curved_mean(space, partial(node_values, value), space.layout.o)
     lean = fitted_node(of_pull, inputs.points)
-    of_treatment = curved_mean(space, partial(values_of, Stack((lean, value, x))), space.layout.o)
+    of_treatment = curved_mean(space, partial(node_values, Stack((lean, value, x))), space.layout.o)
     learnt = Stack((lean, fitted_node(of_treatment, inputs.points)))
     value, columns, jackknife, scale = _regress(space, inputs, Stack((inputs.controls, learnt)), x)
     if sample.cluster is not None and not instruments_within_clusters(space):
         jackknife = jackknife.by_cluster(
-            space.summer.rows, partial(values_of, columns), space.worth
+            space.summer.rows, partial(node_values, columns), space.worth
         )
 
     def mean(target: Node, curved: Node, given: Node) -> Node:
@@ -58,7 +57,7 @@ def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
         own = Stack((inputs.covariates, curved))
         flat = Stack((own, Constant(1.0), inputs.linear, given))
         fitted = linear_coefficients(
-            values_of(flat, sample), values_of(target, sample), space.weights
+            node_values(flat, sample), node_values(target, sample), space.weights
         )
         return principal_lines(own @ fitted[: own.width], sample, 1)
 
@@ -67,12 +66,12 @@ def fit_pull(space: Workspace, inputs: Inputs, column: int) -> Pull:
 
 
 def _regress(
-    space: Workspace, inputs: Inputs, flat: Node, x: Node
+    space: Workspace, inputs: KernelInputs, flat: Node, x: Node
 ) -> tuple[Node, Node, Jackknife, float]:
     z = Input("z", space.sample.z.shape[1])
     blocks = flat, inputs.covariate_modes, z
     columns, rows = Stack((*blocks, x)), space.effective_rows
-    gram, effects = space.summer.products(partial(values_of, columns))
+    gram, effects = space.summer.products(partial(node_values, columns))
     gram = gram * space.worth
     free, curved, own = (np.r_[span] for span in spans([each.width for each in blocks]))
     priors = [isotropic("controls", free, FLAT)]

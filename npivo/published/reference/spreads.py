@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.default.confirmation import is_confirmed
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, isotropic, retuned
 from npivo.gp.evidence import FLAT
+from npivo.nuisance.confirmation import is_confirmed
+from npivo.nuisance.workspace import Workspace
 from npivo.published.reference.modes import column_of
 from npivo.published.reference.predictors import Predictors
 from npivo.rows.block import Block

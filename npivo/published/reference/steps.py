@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.leaks import with_leaks
-from npivo.default.workspace import Workspace, prepare
 from npivo.instrumental.curve_errors import confront
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
+from npivo.nuisance.leaks import with_leaks
+from npivo.nuisance.workspace import Workspace, prepare
 from npivo.published.reference.columns import ReferenceColumns
-from npivo.published.reference.embedding import fit_embedding
-from npivo.published.reference.features import build_features
-from npivo.published.reference.inputs import Inputs
+from npivo.published.reference.embedding import fit_reference_embedding
+from npivo.published.reference.features import build_reference_features
+from npivo.published.reference.inputs import KernelInputs
 from npivo.published.reference.one_sample import OneSample
 from npivo.published.reference.predictors import build_predictors
 from npivo.published.reference.priors import doubted, plain_regression
@@ -39,12 +39,12 @@ def fit_reference(
     begin_stage("covariates", 0.5)
     first = prepare(schema, treated, None)
     second = prepare(schema, outcomes, None) if outcomes else first
-    inputs = Inputs.of(schema, first, settings, units, first is not second)
+    inputs = KernelInputs.of(schema, first, settings, units, first is not second)
     pulls = tuple(fit_pull(first, inputs, int(column)) for column in first.layout.x)
-    features = build_features(first, second, inputs, pulls)
+    features = build_reference_features(first, second, inputs, pulls)
     begin_stage("instruments", 0.7, 1.0)
     predictors = build_predictors(first, features, pulls, settings, units)
-    source = ReferenceColumns(fit_embedding(first, predictors))
+    source = ReferenceColumns(fit_reference_embedding(first, predictors))
     system, start = _system(schema, source, first, second)
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)

@@ -17,6 +17,7 @@ from npivo.caller import warn
 from npivo.curve.stored import StoredCurve
 from npivo.errors import NpivoError
 from npivo.fit import Correction, Grouping
+from npivo.gp.ridge_path import generalised_inverse
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import Debiasing, debias
 from npivo.instrumental.groups import with_groups
@@ -24,7 +25,6 @@ from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
 from npivo.published.reference.embedding import has_treatments
 from npivo.published.reference.membership import by_covariates
-from npivo.published.ridge import generalised_inverse
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 

@@ -1,4 +1,4 @@
-"""Ridge regression from sums of products, with some columns left unpenalised."""
+"""RidgePath regression from sums of products, with some columns left unpenalised."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Evidence:
         return self.noise / self.penalty
 
 
-class Ridge:
+class RidgePath:
     """All ridge regressions on columns with this Gram matrix, the first `penalised` shrunk."""
 
     def __init__(self, gram: Floats, penalised: int) -> None:

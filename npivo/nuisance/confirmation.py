@@ -10,13 +10,16 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.workspace import Workspace
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, whiten
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns
 from npivo.rows.levels import LevelEffects
 
+# In standard deviations. An instrument made of other rows' treatments, such as a judge's leniency,
+# gives a row's own treatment away to any function of it that is much rougher.
+SHORTEST_IN_INSTRUMENTS = 0.5
 _STRETCH, _FOLDS = 0.4, 4  # the first in standard deviations of the pull
 _FEWEST_VALUES = 8
 _CONFIRMED_SHARE = 0.25

@@ -9,27 +9,27 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import block_slices, map_threads
-from npivo.default.layout import Layout, controls
-from npivo.default.workspace import SEED, Workspace
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import FLAT, solve_ridge
 from npivo.gp.fitted import Fitted
 from npivo.gp.level_slopes import learn_level_slopes
-from npivo.gp.likelihood import Problem
+from npivo.gp.likelihood import TuningProblem
 from npivo.gp.screening import linear_residuals, screen
-from npivo.gp.surface import Regression, learn_surface
-from npivo.gp.terms import Term
+from npivo.gp.surface import SurfaceProblem, learn_surface
+from npivo.gp.terms import KernelTerm
 from npivo.gp.tuning import tune
+from npivo.instrumental.names import COVARIATES
+from npivo.nuisance.layout import Layout, controls
+from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
 
-COVARIATES = "covariates"
 _HELD_OUT = 7  # one in so many rows, or clusters
 
 # A target, after any columns that explain some of it without a penalty.
 Target = Callable[[Block], Floats]
 
 
-def find_hints(space: Workspace, problem: Problem, columns: Integers, by: Floats) -> Floats:
+def find_hints(space: Workspace, problem: TuningProblem, columns: Integers, by: Floats) -> Floats:
     """Starting lengthscales for the points' columns: alone (row 0), and times each of `by`."""
     residuals = linear_residuals(problem.flat, problem.target, problem.weights)[:, None]
     columns = columns[space.layout.continuous[columns]]
@@ -41,7 +41,7 @@ def find_hints(space: Workspace, problem: Problem, columns: Integers, by: Floats
 
 def smooth_terms(
     space: Workspace, name: str, columns: Integers, hints: Floats, share: float
-) -> list[Term]:
+) -> list[KernelTerm]:
     """A kernel over all of the columns, and one for each that shows a shape of its own."""
     layout = space.layout
     variables = len(np.unique(layout.owners[columns]))
@@ -68,20 +68,22 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
     return learn(space, target, tuned.terms or space.for_all_rows(tuned.idle, points), hidden)
 
 
-def beyond_kernels(space: Workspace, target: Target, terms: tuple[Term, ...]) -> Fitted:
+def beyond_kernels(space: Workspace, target: Target, terms: tuple[KernelTerm, ...]) -> Fitted:
     """What rules and learnt waves in the covariates add to some kernels in them."""
     if not len(space.layout.plain_covariates):
         return Fitted()
     return replace(learn(space, target, terms), terms=(), coefficients=())
 
 
-def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int = 0) -> Fitted:
+def learn(
+    space: Workspace, target: Target, terms: tuple[KernelTerm, ...], hidden: int = 0
+) -> Fitted:
     """The terms and a surface together, beside the controls."""
     layout, sample, summer = space.layout, space.large_sample, space.summer
     if not terms and not len(layout.plain_covariates):
         return Fitted()
     factors = tuple(term.prior_factor() for term in terms)
-    columns = _Columns(layout, target, hidden, terms, factors)
+    columns = _MeanColumns(layout, target, hidden, terms, factors)
     values = space.by_row(lambda block: target(block)[:, -1])
     if summer.levels:
         gram, effects = summer.products(columns)
@@ -90,7 +92,7 @@ def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int
     held_out = place >= len(sample) * (1 - 1 / _HELD_OUT)
     if sample.cluster is not None and space.alike_in_clusters:
         held_out = sample.cluster % _HELD_OUT == 0
-    regression = Regression(
+    regression = SurfaceProblem(
         layout.points(sample),
         lambda rows: columns(sample.take(rows))[:, :-1],
         space.control_width + target(sample.take(slice(1))).shape[1] - 1,
@@ -111,7 +113,7 @@ def learn(space: Workspace, target: Target, terms: tuple[Term, ...], hidden: int
 
 
 def _with_level_slopes(
-    space: Workspace, regression: Regression, flat: Floats, found: Fitted
+    space: Workspace, regression: SurfaceProblem, flat: Floats, found: Fitted
 ) -> Fitted:
     """`flat` has the coefficients of the regression's controls."""
     layout, points = space.layout, regression.points
@@ -143,13 +145,13 @@ def _solve(space: Workspace, gram: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _MeanColumns:
     """The regressors, each with the prior N(0, noise), and last the target."""
 
     layout: Layout
     target: Target
     hidden: int
-    terms: tuple[Term, ...]
+    terms: tuple[KernelTerm, ...]
     factors: tuple[Floats, ...]
     surface: Fitted | None = None
 

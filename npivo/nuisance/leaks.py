@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.default.workspace import Workspace
 from npivo.gp.forest import held_out_forest
 from npivo.gp.surface import ordered_by_contents
 from npivo.instrumental.system import System
+from npivo.nuisance.workspace import Workspace
 
 _CLEAR = 2.0  # standard errors
 # What the learners left is mostly too fine for the forest as well. It sees at least this share.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from npivo.default.jackknife import jackknife_of
+from npivo.nuisance.jackknife import jackknife_of
 from npivo.rows.block import Block
 from npivo.rows.levels import no_effects
 

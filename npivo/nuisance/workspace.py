@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-from npivo.default.layout import Layout, controls, make_layout
 from npivo.gp.evidence import left_over
-from npivo.gp.likelihood import Problem
-from npivo.gp.terms import Bumps, Term, landmark_luck, unplaced_bumps
+from npivo.gp.likelihood import TuningProblem
+from npivo.gp.terms import Bumps, KernelTerm, landmark_luck, unplaced_bumps
 from npivo.gp.tuning import typical_lengthscale
+from npivo.nuisance.layout import Layout, controls, make_layout
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows, by_row
 from npivo.rows.sums import Summer
@@ -67,10 +67,10 @@ class Workspace:
 
     def problem(
         self, points: Floats, flat: Floats, target: Floats, outcome: bool = False
-    ) -> Problem:
+    ) -> TuningProblem:
         """A regression on the sample. Level means stand in for absorbed factors (Mundlak 1978)."""
         means = self.level_means if outcome else self.level_means[:, :-1]
-        return Problem(points, np.hstack([flat, means]), target, self.weights)
+        return TuningProblem(points, np.hstack([flat, means]), target, self.weights)
 
     def term(
         self,
@@ -79,19 +79,19 @@ class Workspace:
         share: float,
         hints: Floats | None = None,
         multiplier: int | None = None,
-    ) -> Term:
+    ) -> KernelTerm:
         """A term to tune, with a `share` of the usual rank, starting at any shorter `hints`."""
         owners = self.layout.owners[columns]
         start = np.full(len(columns), typical_lengthscale(len(np.unique(owners))))
         if hints is not None:
             start = np.minimum(start, 1.3 * hints[columns])
         rank = max(2, round(share * _USUAL_RANK * self.rank_scale))
-        return Term(name, unplaced_bumps(columns, start), owners, rank, 0.5, multiplier)
+        return KernelTerm(name, unplaced_bumps(columns, start), owners, rank, 0.5, multiplier)
 
-    def level_terms(self, name: str, multiplier: int) -> tuple[Term, ...]:
+    def level_terms(self, name: str, multiplier: int) -> tuple[KernelTerm, ...]:
         """A slope for every level of each covariate that has many."""
         return tuple(
-            Term(
+            KernelTerm(
                 name,
                 Bumps(columns, np.full(len(columns), _APART), np.eye(len(columns))),
                 self.layout.owners[columns],
@@ -111,8 +111,8 @@ class Workspace:
         return Rows.of(self.large_sample).sum(lambda block: (function(block),))[0]
 
     def for_all_rows(
-        self, terms: tuple[Term, ...], points: Floats, seed: int = SEED
-    ) -> tuple[Term, ...]:
+        self, terms: tuple[KernelTerm, ...], points: Floats, seed: int = SEED
+    ) -> tuple[KernelTerm, ...]:
         """The terms with as many landmarks as the whole sample supports."""
         luck = landmark_luck(len(points), seed)
         growth = min(max(self.effective_rows / 1000, 1.0) ** 0.05, 1.5)

@@ -14,6 +14,7 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.gp.algebra import posterior_factor
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns, Rows
 from npivo.rows.levels import LevelEffects
@@ -93,3 +94,12 @@ def jackknife_of(
 def _fold(count: int, block: Block) -> Integers:
     assert block.cluster is not None
     return block.cluster % count
+
+
+def instruments_within_clusters(space: Workspace) -> bool:
+    """Whether each level of some instrument lies in one cluster, of which no other can tell."""
+    layout, sample = space.layout, space.large_sample
+    assert sample.cluster is not None
+    dummies = sample.z[:, ~layout.continuous[layout.z]].T
+    alone = [len(np.unique(sample.cluster[dummy == 1])) == 1 for dummy in dummies]
+    return 2 * sum(alone) > len(layout.z)
