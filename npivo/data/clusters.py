@@ -14,7 +14,7 @@ from npivo.arrays import Floats, Integers
 from npivo.data.build import Encoded
 from npivo.data.labelling import with_clusters
 from npivo.data.limits import MAX_WAYS, MIN_ROWS
-from npivo.data.table import is_frame, library_of, named_columns
+from npivo.data.table import is_dask, is_frame, named_columns
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
 from npivo.rows.dependence import Dependence
@@ -32,7 +32,7 @@ def each_way(groups: Any) -> list[Any]:
     """The name or the values of each thing that `cov_kwds["groups"]` clusters by."""
     if isinstance(groups, pd.MultiIndex):
         ways = [groups.get_level_values(level) for level in range(groups.nlevels)]
-    elif library_of(groups) == "dask" and groups.ndim == 2:
+    elif is_dask(groups) and groups.ndim == 2:
         ways = [groups[name] for name in groups.columns]
     elif is_frame(groups) or (isinstance(groups, np.ndarray) and groups.ndim == 2):
         ways = list(named_columns(groups, "groups", "group").values())

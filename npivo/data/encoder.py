@@ -18,7 +18,7 @@ from npivo.data.columns import Column, as_column, as_dates
 from npivo.data.design import Design, FormulaTerm
 from npivo.data.expressions import Scope
 from npivo.data.options import listed
-from npivo.data.table import Table, as_table, is_frame, library_of, named_columns
+from npivo.data.table import Table, as_table, is_dask, is_frame, named_columns
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
 from npivo.schema import Role, Schema, Variable, loading_name
@@ -113,7 +113,7 @@ class Encoder:
         return expression.evaluate(table, self.scope, new=True)
 
     def _as_table(self, newdata: Any) -> Table:
-        if library_of(newdata) == "dask":
+        if is_dask(newdata):
             raise NpivoError(
                 "The new data is a Dask collection; .compute() it, or use its map_partitions."
             )

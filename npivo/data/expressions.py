@@ -18,12 +18,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_into_series
 
 from npivo.arrays import Mask
 from npivo.data import transforms
 from npivo.data.columns import Column, as_column
 from npivo.data.formula import QUOTED, Factors
-from npivo.data.table import Table, library_of, no_such_column
+from npivo.data.table import Table, is_dask, no_such_column
 from npivo.errors import NpivoError
 
 _ALLOWED_NODES = (
@@ -274,9 +275,7 @@ class _Resolver(ast.NodeTransformer):
 def _is_vector(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim == 1 and len(value) > 25  # a shorter one is a list of knots or bins
-    return isinstance(value, pd.Series) or (
-        library_of(value) in ("polars", "dask") and hasattr(value, "dtype")
-    )
+    return is_into_series(value) or (is_dask(value) and hasattr(value, "dtype"))
 
 
 def _as_literal(value: Any) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
@@ -18,9 +19,8 @@ from npivo.errors import NpivoError
 from npivo.rows.partitions import Lazy, Local, Partitions
 
 
-def library_of(value: object) -> str:
-    """Tells polars and Dask objects apart without importing either."""
-    return type(value).__module__.split(".")[0].removesuffix("_expr")
+def is_dask(value: object) -> bool:
+    return hasattr(value, "__dask_graph__")
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ def no_such_column(name: str, names: list[str], title: str) -> NpivoError:
 
 
 def is_frame(data: object) -> bool:
-    polars = library_of(data) == "polars" and not hasattr(data, "dtype")
-    return polars or isinstance(data, pd.DataFrame | Mapping)
+    lazy = nw.dependencies.is_polars_lazyframe(data)
+    return lazy or nw.dependencies.is_into_dataframe(data) or isinstance(data, Mapping)
 
 
 def as_table(data: Any, title: str = "the data") -> Table:
@@ -100,9 +100,9 @@ def as_table(data: Any, title: str = "the data") -> Table:
             filled = values if np.ndim(values) else [values] * len(table)
             table = table.with_column(str(key), filled, repr(key))
         return table
-    frame = data.lazy().collect()
+    frame = nw.from_native(data).lazy().collect()
     keys = {name: name for name in frame.columns}
-    return Table(pd.RangeIndex(len(frame)), False, frame, keys, title=title)
+    return Table(pd.RangeIndex(len(frame)), False, frame.to_native(), keys, title=title)
 
 
 def named_columns(values: Any, argument: str, stem: str) -> dict[str, Any]:
@@ -114,7 +114,8 @@ def named_columns(values: Any, argument: str, stem: str) -> dict[str, Any]:
     if isinstance(values, pd.DataFrame | Mapping):
         columns = list(values.items())
     elif is_frame(values):
-        columns = [(series.name, series) for series in values.lazy().collect()]
+        table = as_table(values)
+        columns = [(name, table.frame[name]) for name in table.names]
     elif isinstance(values, pd.Series | ExtensionArray) or hasattr(values, "null_count"):
         columns = [(getattr(values, "name", None), values)]
     elif isinstance(values, list) and values and all(isinstance(v, pd.Series) for v in values):
@@ -153,9 +154,9 @@ def _one_column(values: Any, argument: str) -> pd.Series:
         if len(columns) != 1:
             raise NpivoError(f"{argument} must be one column, not {len(columns)}.")
         return _one_column(columns[0], argument)
-    if library_of(values) == "polars":
+    if nw.dependencies.is_polars_series(values):
         return from_polars(values)
-    if library_of(values) == "pyarrow" and hasattr(values, "type"):
+    if hasattr(values, "null_count"):
         return pd.Series(pd.arrays.ArrowExtensionArray(values))  # type: ignore[attr-defined]
     if isinstance(values, pd.Index | ExtensionArray):
         return pd.Series(values)
@@ -177,7 +178,7 @@ def _as_array(values: Any, argument: str) -> Any:
 
 
 def _refuse_dask(values: Any, argument: str) -> None:
-    if library_of(values) == "dask":
+    if is_dask(values):
         raise NpivoError(
             f"{argument} is a Dask collection. Pass a Dask frame to from_formula, or .compute() it."
         )
@@ -185,7 +186,7 @@ def _refuse_dask(values: Any, argument: str) -> None:
 
 def partitions_of(data: Any, title: str) -> tuple[Partitions[Table], list[str]]:
     """The user's frame, and the names of its columns."""
-    if library_of(data) == "dask" and hasattr(data, "columns"):
+    if is_dask(data) and hasattr(data, "columns"):
         names = [str(key) for key in data.columns]
         return Lazy(data.copy(), frozenset(), ((partial(_read, title, names), ()),)), names
     table = as_table(data, title)

@@ -52,57 +52,50 @@ class Section:
     paragraphs: tuple[str, ...] = ()
 
     def table(self, escape: Callable[[str], str] = str) -> SimpleTable:
-        cells = [[escape(cell) for cell in row] for row in self.rows]
-        table = SimpleTable(cells, ltx_fmt={"replacements": {}}, data_aligns=self._aligns)
+        aligns = "l" + "lr"[bool(self.header)] * (len(self.rows[0]) - 1)
+        rows = [[escape(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        table = SimpleTable(rows, ltx_fmt={"replacements": {}}, data_aligns=aligns)
         if self.header:
-            table.insert(0, [escape(cell) for cell in self.header], datatype="header")
             table[0].dec_below = "header_dec_below"
+            for place, cell in enumerate(table[0]):
+                cell.datatype = "header" if place else "stub"
         return table
-
-    @property
-    def _aligns(self) -> str:
-        return "l" + "r" * (len(self.header) - 1)
 
     def as_text(self) -> list[str]:
         lines = []
         if self.rows:
-            rows = [self.header, *self.rows] if self.header else self.rows
-            widths = [max(map(len, column)) + 2 for column in zip_longest(*rows, fillvalue="")]
-            if self.header:
-                spare, figures = max(WIDTH - sum(widths), 0), len(widths) - 1
-                extra = min(spare // figures, 5)
-                widths = [widths[0] + spare - extra * figures, *(w + extra for w in widths[1:])]
-            pad = str.rjust if self.header else str.ljust
-            for stub, *cells in rows:
-                line = stub.ljust(widths[0]) + "".join(map(pad, cells, widths[1:]))
-                lines.append(line.rstrip())
+            rules = dict.fromkeys(("table_dec_above", "table_dec_below", "header_dec_below"))
+            text = self.table().as_text(
+                colwidths=self._widths(), colsep="", header_align="r", **rules
+            )
+            lines = [line.rstrip() for line in text.splitlines()]
         for paragraph in self.paragraphs:
             lines += textwrap.wrap(paragraph, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         return lines
+
+    def _widths(self) -> list[int]:
+        """A table of figures fills the line."""
+        columns = zip_longest(self.header, *self.rows, fillvalue="")
+        widths = [max(map(len, column)) + 2 for column in columns]
+        if not self.header:
+            return widths
+        spare, figures = max(WIDTH - sum(widths), 0), len(widths) - 1
+        extra = min(spare // figures, 5)
+        return [widths[0] + spare - extra * figures, *(width + extra for width in widths[1:])]
 
     def as_html(self) -> list[str]:
         table = [self.table(html.escape).as_html()] if self.rows else []
         return table + [f"<p>{html.escape(paragraph)}</p>" for paragraph in self.paragraphs]
 
     def as_latex(self) -> list[str]:
-        lines = []
-        if self.rows:
-            aligns = self._aligns.ljust(len(self.rows[0]), "l")
-            header = [_latex_row(self.header), r"\midrule"] if self.header else []
-            lines = [
-                rf"\begin{{center}}\begin{{tabular}}{{{aligns}}}",
-                r"\toprule",
-                *header,
-                *map(_latex_row, self.rows),
-                r"\bottomrule",
-                r"\end{tabular}\end{center}",
-            ]
-        return lines + [rf"\noindent {escape_latex(text)}\par" for text in self.paragraphs]
+        table = (
+            [self.table(_latex_cell).as_latex_tabular(header="%s", stub="%s")] if self.rows else []
+        )
+        return table + [rf"\noindent {escape_latex(text)}\par" for text in self.paragraphs]
 
 
-def _latex_row(cells: tuple[str, ...]) -> str:
-    indent = r"\quad " if cells[0].startswith(" ") else ""
-    return indent + " & ".join(escape_latex(cell.strip()) for cell in cells) + r" \\"
+def _latex_cell(text: str) -> str:
+    return r"\quad " * text.startswith(" ") + escape_latex(text.strip())
 
 
 class Summary(StatsmodelsSummary):

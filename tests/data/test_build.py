@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from npivo.datasets import load
@@ -60,6 +61,7 @@ def test_units_row_order_and_labels_do_not_matter(seed, frame, dataset_of, asser
         lambda f: f.assign(o=pd.Timestamp("2020-01-01", tz="CET") + pd.to_timedelta(f.o, "D")),
         lambda f: {name: list(values) for name, values in f.items()},
         pl.from_pandas,
+        pa.Table.from_pandas,
         lambda f: pl.from_pandas(f).lazy().with_columns(pl.col("g").cast(pl.Categorical)),
     ],
 )
