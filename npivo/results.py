@@ -339,7 +339,7 @@ class Results:
         analysis = self._analysis
         analysis.require_one_sample("anderson_rubin()")
         alpha, live = check_alpha(alpha), analysis.live
-        return diagnostics.anderson_rubin(live.schema, live.rows, live.tuned, alpha)
+        return diagnostics.anderson_rubin(live.rows, live.tuned.system, alpha)
 
     @checks_keywords
     def smoothing(self, *, treatment: str | None = None, covariate: str | None = None) -> Smoothing:

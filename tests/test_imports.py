@@ -108,7 +108,7 @@ def test_only_the_compiled_layer_imports_numba():
 
 def test_a_summary_needs_no_heavy_import_and_changes_no_global_setting():
     script = """
-import sys, warnings, numpy, pandas, numba, scipy.linalg, scipy.special, statsmodels.iolib.summary
+import sys, warnings, numpy, pandas, numba, scipy.interpolate, statsmodels.iolib.summary
 settings = lambda: (list(warnings.filters), numpy.geterr(), numpy.get_printoptions())
 before = settings()
 import npivo

@@ -2,6 +2,7 @@ import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import dask.dataframe as dd
 import numpy as np
@@ -29,7 +30,7 @@ def passes(monkeypatch):
         method = getattr(Rows, name)
         monkeypatch.setattr(Rows, name, lambda *args: (made.append(name), method(*args))[1])
 
-    for name in ("sum", "score_moments", "sample", "evaluate"):
+    for name in ("fold", "score_moments", "sample"):
         watch(name)
     return made
 
@@ -98,7 +99,7 @@ def test_the_diagnostics_warn_once(monkeypatch):
     weak = replace(NO_DIAGNOSTICS, weak_instruments=("F is 1.2",))
     monkeypatch.setattr(diagnostics, "diagnose", lambda *_: weak)
     results = fit_polynomial(FORMULA, draw())
-    results._analysis.known = {"tuned": None}
+    results._analysis.known = {"tuned": SimpleNamespace(system=None)}
     with pytest.warns(WeakInstrumentWarning, match="F is 1.2") as caught:
         assert "Warning: F is 1.2" in results.summary().as_text()
         assert results.notes == ("F is 1.2",)

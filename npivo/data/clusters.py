@@ -18,13 +18,12 @@ from npivo.data.table import is_dask, is_frame, named_columns
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
 from npivo.rows.dependence import Dependence
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
 from npivo.rows.partitions import Partitions
 
 FEW_CLUSTERS = 30
 LONG_LAGS_SHARE = 0.1
 FEW_PARTS_COST = "With so few independent parts, standard errors tend to be too small."
-_SAMPLE_ROWS = 10_000
 _MOST_FOLDS = 1024  # more clusters than this share folds; t is as good as normal by then
 
 
@@ -142,7 +141,7 @@ def concentration(
     """For estimates that are sums of each row's influence times its error, the clusters' shares of
     the variance that independent errors would give: the sums of their squares and of their cubes,
     in the way of clustering that is the least even, and last the influence's mean square."""
-    sample = Rows.of(rows.sample(_SAMPLE_ROWS))
+    sample = Rows.of(rows.sample(SAMPLE_ROWS))
     folds, ways = min(max(rows.dependence.counts), _MOST_FOLDS), len(rows.dependence.counts)
     sums = sample.sums_by_level(
         lambda block: block.clusterings % folds + folds * np.arange(ways),

@@ -15,7 +15,7 @@ from npivo.data.limits import MAX_LAGS
 from npivo.errors import NpivoError
 from npivo.rows.dependence import CovType
 
-Estimand = Literal["auto", "average", "weighted"]
+EstimandName = Literal["auto", "average", "weighted"]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -59,7 +59,7 @@ def check_integer(name: str, value: Any, minimum: int) -> int:
 
 
 def check_estimand(estimand: object) -> str:
-    return str(check_choice("estimand", estimand, get_args(Estimand)))
+    return str(check_choice("estimand", estimand, get_args(EstimandName)))
 
 
 def check_seed(seed: object) -> int:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo._compiled.gram import gaussian_gram
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Integers
 from npivo.default.trend import Trend
 from npivo.gp.algebra import spans
+from npivo.gp.block_priors import column_blocks
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Splines, fit_splines
@@ -110,6 +111,25 @@ class Features:
     @property
     def endogenous_widths(self) -> list[int]:
         return self.main_widths + [product.term.bumps.rank for product in self.products]
+
+    @property
+    def bends(self) -> tuple[Integers, ...]:
+        """For each treatment column, the places of its splines among f's columns."""
+        blocks = column_blocks(self.main_widths, sum(self.exogenous_widths))[1:]
+        curved = dict(zip(self.layout.curved, blocks, strict=False))
+        return tuple(curved.get(x, self.layout.x[:0]) for x in self.layout.x)
+
+    @property
+    def spline_blocks(self) -> dict[int, Splines]:
+        """The splines in treatments and doses, by their first column."""
+        blocks = (
+            *spans(self.exogenous_widths)[3:],
+            *spans(self.main_widths, sum(self.exogenous_widths))[1:],
+        )
+        bases = *self.dose_splines.values(), *[None] * len(self.covariate_terms), *self.splines
+        return {
+            at.start: each for at, each in zip(blocks, bases, strict=False) if each and each.rank
+        }
 
     def factors(self, points: Floats) -> Floats:
         splines = (w(points[:, a]) for a, w in zip(self.layout.curved, self.splines, strict=True))

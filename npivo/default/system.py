@@ -9,7 +9,6 @@ from npivo.default.design import StageTwoDesign
 from npivo.default.instruments import Instruments
 from npivo.default.probes import make_probes
 from npivo.default.stage_two import Posterior
-from npivo.gp.algebra import spans
 from npivo.instrumental import names
 from npivo.instrumental.curvature import with_doubted_curvature
 from npivo.instrumental.system import System
@@ -26,6 +25,7 @@ _NEVER_SHRUNK = names.LEANS, names.TREND_SPLINES
 def build_system(
     schema: Schema, space: Workspace, design: StageTwoDesign, posterior: Posterior
 ) -> System:
+    features = design.features
     rows, coefficients = space.summer.rows, posterior.coefficients[design.parts.curve]
     centring, probes = fit_centring(space, design), make_probes(schema, space.sample)
     instruments = Instruments(design, centring, probes, space.copies)
@@ -39,8 +39,8 @@ def build_system(
         )
         for prior in posterior.curve_priors
     )
-    *others, outcome = design.features.learnt
-    means = [trend.lean for trend in design.features.trends] + others[2 * parts.width :]
+    *others, outcome = features.learnt
+    means = [trend.lean for trend in features.trends] + others[2 * parts.width :]
     system = System(
         schema,
         instruments,
@@ -57,21 +57,13 @@ def build_system(
         sum(surface.freedom for surface in outcome.surfaces),
         space.design_effect,
         (max(each.missed for each in means), outcome.missed),
+        features.bends,
     )
     system = with_unseen_slopes(system, [prior for prior in priors if prior.name == names.SLOPE])
-    features = design.features
-    starts = [span.start for span in spans(design.features.main_widths, parts.endogenous.start)]
-    bases = {
-        start: splines
-        for start, splines in zip(starts[1:], design.features.splines, strict=False)
-        if splines.rank
-    }
-    doses = zip(spans(features.exogenous_widths)[3:], features.dose_splines.values(), strict=False)
-    bases |= {span.start: splines for span, splines in doses}
+    bases = features.spline_blocks
     curved = {
-        at: prior.columns[0]
+        at: bases[prior.columns[0]]
         for at, prior in enumerate(priors)
         if prior.name in (names.TREATMENT, names.DOSE)
     }
-    system = with_doubted_curvature(system, {at: bases[start] for at, start in curved.items()})
-    return with_leaks(system, space)
+    return with_leaks(with_doubted_curvature(system, curved), space)

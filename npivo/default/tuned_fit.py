@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from npivo.arrays import Floats
 from npivo.curve.stored import StoredCurve
 from npivo.default.design import StageTwoDesign
@@ -12,6 +14,7 @@ from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
+from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 
 
@@ -31,6 +34,14 @@ class TunedFit:
     @property
     def averaged_curve(self) -> StoredCurve:
         return self.curve
+
+    def first_stage(self, block: Block) -> Floats:
+        """The fitted E[X | Z, O] of each instrumented column."""
+        layout = self.design.features.layout
+        deviations = self.design(block)[:, self.design.parts.mirror.start + layout.x]
+        for mean in layout.proxy_means:
+            deviations[:, mean.column] *= mean.spread
+        return np.asarray(block.x[:, layout.treatment_columns] - deviations)
 
     def covariance(self, rows: Rows) -> Floats:
         return self.errors.covariance(rows)

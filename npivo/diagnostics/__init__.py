@@ -1,22 +1,17 @@
 """Instrument strength and specification tests.
 
-They describe the data and the model, not one estimator, so all of them use the default fit.
+They read the named columns of a system of moments, and change no estimate.
 """
 
 from __future__ import annotations
 
-import numpy as np
-
-from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
-from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics import linear, specification, strength
 from npivo.diagnostics.records import ConfidenceSet, Diagnostics
 from npivo.diagnostics.scores import measure, partial_out_covariates, plain_instruments
 from npivo.fit import WEAK_F
-from npivo.rows.block import Block
+from npivo.instrumental.system import System
 from npivo.rows.fold import Rows
-from npivo.schema import Schema
 
 _NAMED = 4
 _NO_DIRECTIONS = (
@@ -25,18 +20,18 @@ _NO_DIRECTIONS = (
 )
 
 
-def diagnose(rows: Rows, fit: TunedFit, values: int) -> Diagnostics:
+def diagnose(rows: Rows, system: System, values: int) -> Diagnostics:
     """Everything that a summary says beside the effects, from one pass over the rows.
 
     `values` counts the instruments' distinct rows.
     """
-    system, schema = fit.system, fit.system.schema
+    schema = system.schema
     # Readers set these figures beside other packages', and the tests need no more.
     rows = rows.under(rows.dependence.conventional)
     with single_threaded_blas():
         stages = strength.first_stages(system, partial_out_covariates(system))
         questions = [
-            specification.linearity(fit, values),
+            specification.linearity(system, values),
             specification.exogeneity(schema, system),
             specification.overidentification(schema, system, values),
             specification.heterogeneity(schema, system),
@@ -46,7 +41,7 @@ def diagnose(rows: Rows, fit: TunedFit, values: int) -> Diagnostics:
         wanted |= {each.name: each.moments for each in questions if each.moments}
         measured = measure(system, rows, wanted | {name: f.moments for name, f in fits.items()})
         strengths = tuple(
-            strength.strength(fit, values, at, stage, measured[f"stage {at}"])
+            strength.strength(system, values, at, stage, measured[f"stage {at}"])
             for at, stage in enumerate(stages)
         )
         instruments = plain_instruments(system) - system.parts.z.start
@@ -87,15 +82,6 @@ def _weak_note(weak: list[str], proximal: bool) -> str:
     )
 
 
-def anderson_rubin(schema: Schema, rows: Rows, fit: TunedFit, alpha: float) -> ConfidenceSet:
+def anderson_rubin(rows: Rows, system: System, alpha: float) -> ConfidenceSet:
     with single_threaded_blas():
-        return linear.anderson_rubin_set(schema, rows, fit.system, alpha)
-
-
-def first_stage_index(fit: TunedFit, block: Block) -> Floats:
-    """The fitted E[X | Z, O] of each instrumented column."""
-    layout = fit.design.features.layout
-    deviations = fit.design(block)[:, fit.design.parts.mirror.start + layout.x]
-    for mean in layout.proxy_means:
-        deviations[:, mean.column] *= mean.spread
-    return np.asarray(block.x[:, layout.treatment_columns] - deviations)
+        return linear.anderson_rubin_set(system.schema, rows, system, alpha)

@@ -22,12 +22,12 @@ from npivo.gp.algebra import spans
 from npivo.gp.splines import Splines, fit_splines
 from npivo.nuisance.layout import controls
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
 from npivo.rows.levels import LevelEffects
 from npivo.rows.sums import Summer
+from npivo.rows.worth import inflation
 from npivo.schema import Schema, Variable
 
-_SAMPLE_ROWS = 10_000  # that place the knots
 _FEWEST_CYCLES, _MOST_CYCLES = 2, 12
 _KNOTS_PER_CYCLE = 4  # cubic splines then hold over 99% of a wave
 _WIDEST_SPAN = 5  # in interquartile ranges, so that outliers do not set the frequencies
@@ -166,7 +166,7 @@ def measure_smoothing(
     Norms are taken within the levels of absorbed factors.
     """
     summer = Summer(schema, rows)
-    sample = rows.sample(_SAMPLE_ROWS)
+    sample = rows.sample(SAMPLE_ROWS)
     within = max(rows.count - summer.levels, 1)
     independent = min(
         within * fit.system.effective_rows / rows.count, _independent_instruments(summer)
@@ -218,16 +218,16 @@ def _independent_instruments(summer: Summer) -> float:
         return rows.count
     gram, effects = summer.products(_instruments)
     variances = np.diagonal(gram)[1:] / rows.count - (gram[0, 1:] / rows.count) ** 2
-    of_sums = np.diagonal(rows.score_moments(partial(_instruments_within, effects))[1])[1:]
-    return float(rows.count**2 * variances.sum() / max(of_sums.sum(), 1e-9))
+    ratios = inflation(rows, partial(_instruments_within, effects, gram[0] / rows.count))[1:]
+    return float(rows.count * variances.sum() / (variances @ ratios + 1e-9))
 
 
 def _instruments(block: Block) -> Floats:
     return np.column_stack([np.ones(len(block)), block.z])
 
 
-def _instruments_within(effects: LevelEffects, block: Block) -> Floats:
-    return effects.remove(block, _instruments(block))
+def _instruments_within(effects: LevelEffects, means: Floats, block: Block) -> Floats:
+    return effects.remove(block, _instruments(block)) - means
 
 
 def _plan(

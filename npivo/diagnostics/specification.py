@@ -13,11 +13,9 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.data.options import listed
-from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.identification import FEW_VALUES
 from npivo.diagnostics.records import HypothesisTest
 from npivo.diagnostics.scores import Measured, Moments, plain_instruments
-from npivo.gp.algebra import spans
 from npivo.instrumental import names
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
@@ -75,15 +73,14 @@ def _ask(
     return Question(name, null, "", moments, system.noise * imbalance @ imbalance.T)
 
 
-def linearity(fit: TunedFit, values: int) -> Question:
+def linearity(system: System, values: int) -> Question:
     name, null = "Linearity", "f is linear in the treatments, at each value of the covariates"
-    features, system = fit.design.features, fit.system
-    blocks = spans(features.main_widths, system.parts.endogenous.start)[1:]
-    spare = values - 1 - len(features.layout.x)
-    columns = [c for span in blocks for c in range(span.start, span.stop)[:_CURVATURE_PROBES]]
+    spare = values - 1 - system.parts.width
+    joint = [prior.columns for prior in system.priors if prior.name == names.JOINT]
+    columns = [column for own in (*system.bends, *joint) for column in own[:_CURVATURE_PROBES]]
     if system.schema.proximal:
         return Question(name, null, _BRIDGE)
-    if not features.splines:
+    if all(each.kind != "continuous" for each in system.schema.x):
         return Question(name, null, "no treatment is continuous")
     if spare < 1:
         return Question(name, null, "the instruments have too few values to show curvature")

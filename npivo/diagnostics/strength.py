@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.tuned_fit import TunedFit
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.diagnostics.scores import (
     Measured,
@@ -17,7 +16,6 @@ from npivo.diagnostics.scores import (
     project,
 )
 from npivo.fit import WEAK_F
-from npivo.gp.algebra import spans
 from npivo.gp.evidence import left_over
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import needs_curved_first_stage
@@ -70,18 +68,18 @@ def may_be_weak(system: System) -> bool:
 
 
 def strength(
-    fit: TunedFit, values: int, column: int, stage: Relevance, measured: Measured
+    system: System, values: int, column: int, stage: Relevance, measured: Measured
 ) -> InstrumentStrength:
     """`values` counts the instruments' distinct rows."""
     from scipy.special import chdtrc
 
-    names = [name for each in fit.system.schema.x for name in each.effect_names]
+    names = [name for each in system.schema.x for name in each.effect_names]
     statistic = Measured(stage.signal, measured.covariance).wald() / stage.freedom
     pvalue = float(chdtrc(stage.freedom, statistic * stage.freedom))
     found = InstrumentStrength(names[column], statistic, pvalue, stage.partial_r2, 0)
-    if why_weak(found, stage, fit.system.count):
+    if why_weak(found, stage, system.count):
         return found
-    return replace(found, directions=min(_directions(fit, column), values - 1))
+    return replace(found, directions=min(_directions(system, column), values - 1))
 
 
 def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
@@ -96,17 +94,13 @@ def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
     )
 
 
-def _directions(fit: TunedFit, column: int) -> int:
+def _directions(system: System, column: int) -> int:
     """How many functions of a treatment have a first-stage F above `WEAK_F`, each given the rest.
 
     Stage I proposes the functions. The rows' real treatments, which their instruments never saw,
     then confirm them, best first.
     """
-    features, system = fit.design.features, fit.system
-    own = [column]
-    for span, curved in zip(spans(features.main_widths)[1:], features.layout.curved, strict=False):
-        own += range(span.start, span.stop) if curved == column else []
-    real = system.select(system.parts.endogenous)[:, own]
+    real = system.select(np.append(system.parts.treatments.start + column, system.bends[column]))
     covariates, gram = system.covariates_model(), system.gram / system.count
     real, instruments = covariates.residual(real), covariates.residual(system.instrumented(real))
     sizes, order = np.linalg.eigh(instruments.T @ gram @ instruments)

@@ -24,12 +24,12 @@ from npivo.diagnostics.records import Diagnostics, Effects, HypothesisTest
 from npivo.errors import NpivoError, WeakInstrumentWarning
 from npivo.fit import Fit, Grouping
 from npivo.inference import groups
-from npivo.inference.averages import SAMPLE_ROWS, average, weighted_responses
+from npivo.inference.estimands import Estimand, Estimate, averages_of
 from npivo.inference.pointwise import evaluate
 from npivo.inference.terms import Setting, Term, all_effect_terms, intervene
 from npivo.inference.weak_instruments import is_weak
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
 from npivo.schema import Variable
 
 Value = TypeVar("Value")
@@ -158,7 +158,7 @@ class Analysis:
             names = "Linearity", "Exogeneity", "Over-identification", "Heterogeneity"
             a, b, c, d = (HypothesisTest(name, "not tested", reason=_TWO_SAMPLES) for name in names)
             return Diagnostics((), a, b, c, d, None, None, ())
-        found = diagnostics.diagnose(self.rows, self.tuned, self.identification.values)
+        found = diagnostics.diagnose(self.rows, self.tuned.system, self.identification.values)
         found = replace(found, weak_instruments=self.fit.weak_instruments or found.weak_instruments)
         raised = (*self.fit.notes, *self.dataset.notes)
         warn((note for note in found.weak_instruments if note not in raised), WeakInstrumentWarning)
@@ -191,11 +191,12 @@ class Analysis:
 
     @property
     def _average_effects(self) -> Effects:
-        return self.once("average", lambda: average(self.fit, self.rows, self.terms, Grouping()))
+        return self.once("average", lambda: self.estimate(Estimand(self.terms, self.rows)).effects)
 
     @property
     def _weighted_effects(self) -> Effects:
-        return self.once("weighted", lambda: weighted_responses(self.fit, self.rows, Grouping()))
+        estimand = Estimand(self.terms, self.rows, route="weighted")
+        return self.once("weighted", lambda: self.estimate(estimand).effects)
 
     @property
     def why_no_average(self) -> str:
@@ -241,8 +242,14 @@ class Analysis:
                 shortest[each.variable] = min(shortest[each.variable], each.value)
         return shortest
 
+    def estimate(self, estimand: Estimand) -> Estimate:
+        averages = averages_of(estimand, self.fit, lambda: self.covariance)
+        return Estimate(averages, self.shared_variance(estimand.terms))
+
     def shared_variance(self, terms: Sequence[Term]) -> Floats:
         """Each term's `Term.shared_variance`, on a few of the rows."""
+        if not any(term.sets_a_number for term in terms):
+            return np.zeros(len(terms))
         on_treatments = all(each.variable.role == "x" for term in terms for each in term.settings)
         curve = self.curve.without_scatter() if on_treatments else self.curve
         given = curve, self.thinned(_PROBED_ROWS), self.lengthscales

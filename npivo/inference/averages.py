@@ -23,9 +23,8 @@ from npivo.fit import Correction, Curve, Fit, Grouping
 from npivo.inference.few_clusters import by_own_clusters
 from npivo.inference.terms import Term
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
 
-SAMPLE_ROWS = 10_000
 MOST_AVERAGES = 4_000  # their covariance matrix, and a block's scores, take 130 MB each
 _EVALUATIONS = 500_000  # of f, that a pass for many terms may spend
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE, _SAMPLED_PER_GROUP = 2_000, 200_000, 100

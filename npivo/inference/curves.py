@@ -14,6 +14,7 @@ from npivo.blocks import map_threads
 from npivo.diagnostics.records import Effects
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import in_user_units
+from npivo.inference.estimands import Estimate
 from npivo.inference.intervals import covariance_root
 from npivo.inference.prediction import Prediction, chunks
 from npivo.inference.terms import Term
@@ -57,17 +58,13 @@ def choose_knots(encoded: Floats) -> tuple[Floats, Interpolation]:
 def curve_through(
     analysis: Analysis,
     terms: Sequence[Term],
-    averages: Effects,
-    own_variance: Floats,
+    found: Estimate,
     reading: Interpolation,
     index: pd.Index,
     complete: Mask,
 ) -> Prediction:
-    """The curve at the reading's points, group after group, from the terms' encoded averages.
-
-    `own_variance` is the terms' `Analysis.shared_variance`.
-    """
-    own = own_variance * terms[0].scale ** 2
+    """The curve at the reading's points, group after group, from the terms' estimate."""
+    averages, own = found.averages, found.own_variance * terms[0].scale ** 2
     errors = _KnotErrors(in_user_units(terms, averages), own, reading)
     mean, se = np.concatenate(map_threads(errors.moments, chunks(int(complete.sum()))), axis=1)
     df = analysis.df if averages.df is None else float(averages.df.min())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import average
 from npivo.inference.curves import choose_knots, curve_through
+from npivo.inference.estimands import Estimand, Estimate, Route
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import by_name, choose_one, warn_if_far
 from npivo.inference.terms import Setting, Term, level_term, slope_term
@@ -35,7 +34,7 @@ class DoseTable:
     treatment: str
     slope: bool
     averages: Effects
-    own_variance: Floats | None  # see `curve_through`; version 1 files lack it
+    own_variance: Floats | None  # see `Estimate`; version 1 files lack it
 
 
 def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
@@ -105,9 +104,8 @@ def dose_response(
         levels = [labels.get_level_values(n).repeat(len(doses)) for n in range(labels.nlevels)]
         index = pd.MultiIndex.from_arrays([*levels, pd.concat([doses] * len(labels))])
     assert table.own_variance is not None
-    return curve_through(
-        analysis, terms, table.averages, table.own_variance, reading, index, complete
-    )
+    estimate = Estimate(table.averages, table.own_variance)
+    return curve_through(analysis, terms, estimate, reading, index, complete)
 
 
 def has_default_table(analysis: Analysis, variable: Variable, slope: bool) -> bool:
@@ -145,27 +143,14 @@ def _table_key(name: str, slope: bool) -> str:
 def _estimate(
     analysis: Analysis, variable: Variable, terms: tuple[Term, ...], rows: Rows, grouping: Grouping
 ) -> DoseTable:
-    averages = _averages(analysis, variable, terms, rows, grouping)
-    slope = terms[0].slope_in is not None
-    return DoseTable(variable.name, slope, averages, analysis.shared_variance(terms))
-
-
-def _averages(
-    analysis: Analysis, variable: Variable, terms: tuple[Term, ...], rows: Rows, grouping: Grouping
-) -> Effects:
-    of_terms = partial(average, analysis.fit, rows, terms, grouping, similar=True)
     # At one dose of an instrumented treatment there is no regular estimate to debias towards,
     # so the fit's own allowance for the penalty's bias serves. A group needs its own moments.
-    if variable.kind == "continuous" and not analysis.schema.proximal and not grouping.own_moments:
-        return of_terms(analysis.covariance)
-    debiased = of_terms()
+    route: Route = "checked" if analysis.schema.proximal else "plug-in"
     if variable.kind != "continuous" or grouping.own_moments:
-        return debiased
-    # As in Calonico, Cattaneo and Titiunik (2014), the plug-in is the more accurate curve and
-    # the debiased one gives the errors, here with the gap between the two added.
-    plug_in = of_terms(np.zeros((len(analysis.fit.curve.coefficients),) * 2)).estimates
-    gap = debiased.estimates - plug_in
-    return Effects(plug_in, debiased.covariance + np.outer(gap, gap), df=debiased.df)
+        route = "debiased"
+    found = analysis.estimate(Estimand(terms, rows, grouping, route, similar=True))
+    slope = terms[0].slope_in is not None
+    return DoseTable(variable.name, slope, found.averages, found.own_variance)
 
 
 def _columns(at: Any) -> list[Any]:

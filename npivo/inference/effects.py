@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -19,7 +18,7 @@ from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.inference import weak_instruments
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import average, weighted_responses
+from npivo.inference.estimands import Estimand
 from npivo.inference.intervals import critical_values, two_sided_pvalues
 from npivo.inference.questions import choose_treatments, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
@@ -101,15 +100,13 @@ def _average_effects(
     analysis = analysis.live
     rows, grouping, labels = analysis.split(by)
     if analysis.asked_for_weighted and grouping.own_moments and min(places) >= 0:
-        effects = weighted_responses(analysis.fit, rows, grouping)
+        effects = analysis.estimate(Estimand(analysis.terms, rows, grouping, "weighted")).effects
         table = _marked(effects_table(analysis.terms, effects, alpha, analysis.df), True)
         chosen = np.arange(len(table)).reshape(grouping.count, -1)[:, places].ravel()
         table = table.iloc[chosen].reset_index(drop=True)
     else:
         warn_if_unidentified(analysis)
-        effects = average(analysis.fit, rows, tuple(terms), grouping)
-        shared = np.tile(analysis.shared_variance(terms), grouping.count)
-        effects = replace(effects, covariance=effects.covariance + np.diag(shared))
+        effects = analysis.estimate(Estimand(tuple(terms), rows, grouping)).effects
         table = effects_table(terms, effects, alpha, analysis.df)
     if labels is not None:
         groups = labels.repeat(len(terms))

@@ -12,10 +12,10 @@ import pandas as pd
 from npivo.arrays import Floats, Integers
 from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import average
 from npivo.inference.curves import Interpolation, curve_through
 from npivo.inference.doses import dose_values, quantiles
 from npivo.inference.effects import effects_table
+from npivo.inference.estimands import Estimand
 from npivo.inference.prediction import Prediction
 from npivo.inference.terms import Setting, Term
 from npivo.rows.block import Block
@@ -30,12 +30,9 @@ def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -
         fixed = Setting(covariate, np.array([value]))
         baseline = None if term.baseline is None else (*term.baseline, fixed)
         terms.append(replace(term, settings=(*term.settings, fixed), baseline=baseline))
-    averages = average(
-        analysis.fit, analysis.rows, tuple(terms), Grouping(), analysis.covariance, similar=True
-    )
+    found = analysis.estimate(Estimand(tuple(terms), analysis.rows, route="plug-in", similar=True))
     reading, complete = Interpolation(np.arange(len(grid))), np.ones(len(grid), dtype=bool)
-    own_variance = analysis.shared_variance(terms)
-    return curve_through(analysis, terms, averages, own_variance, reading, grid, complete)
+    return curve_through(analysis, terms, found, reading, grid, complete)
 
 
 class Bins:
@@ -78,5 +75,5 @@ class Bins:
 
 def binned_effects(analysis: Analysis, term: Term, bins: Bins, alpha: float) -> pd.DataFrame:
     """The debiased average effect among the rows of each bin."""
-    effects = average(analysis.fit, analysis.rows, (term,), Grouping(bins.count, bins.codes, True))
-    return effects_table((term,), effects, alpha, analysis.df)
+    estimand = Estimand((term,), analysis.rows, Grouping(bins.count, bins.codes, True))
+    return effects_table((term,), analysis.estimate(estimand).effects, alpha, analysis.df)

@@ -13,9 +13,8 @@ from npivo.data.dataset import Dataset
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.fit import Fit
 from npivo.inference.analysis import Analysis, Recipe
-from npivo.inference.averages import SAMPLE_ROWS
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
 from npivo.rows.sampling import draw_sample
 
 Refit = Callable[[Recipe, Dataset, Rows], Analysis]

@@ -56,6 +56,10 @@ class Term:
         high, low = ([each.variable for each in end if not each.relative] for end in ends)
         return tuple(each for each in high if each in low)
 
+    @property
+    def sets_a_number(self) -> bool:
+        return any(setting.variable.kind == "continuous" for setting in self.settings)
+
     def linearise(self, curve: Curve, block: Block) -> tuple[Floats, Floats]:
         """The rows' gradients in the coefficients (rows, p), and their values (rows,)."""
         moved = intervene(block, self.settings)
@@ -89,7 +93,7 @@ class Term:
         Where a continuous variable is set beyond the data, the rows share the fit's ignorance of
         what happens there, so what the setting adds is taken as perfectly correlated.
         """
-        if all(setting.variable.kind != "continuous" for setting in self.settings):
+        if not self.sets_a_number:
             return 0.0
         mean = partial(np.average, weights=block.weights)
         if self.baseline is None:

@@ -11,9 +11,8 @@ from npivo.arrays import Floats
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
 
-_SAMPLE_ROWS = 10_000
 _MISSED = 1.5
 
 
@@ -34,7 +33,7 @@ def own_row_bias(
         model.regressors[parts.endogenous] @ model.gain @ model.instruments[parts.instruments].T
         for model in models
     )
-    sample = Rows.of(rows.sample(_SAMPLE_ROWS))
+    sample = Rows.of(rows.sample(SAMPLE_ROWS))
     summand = partial(_leveraged, system, (full - linear) * system.worth, representers, residual)
     return sample.sum(summand)[0] / sample.count
 

@@ -80,6 +80,7 @@ class System:
     design_effect: float = 1.0  # of the instruments' moments, beyond what `worth` allows for
     # Of the instruments' mean given the covariates, and the outcome's, in degrees of freedom.
     unlearnt: tuple[float, float] = (0.0, 0.0)
+    bends: tuple[Integers, ...] = ()  # the columns of each treatment's curvature, slowest first
     leaks: Floats | float = 0.0  # how far each of `plain` may still seem to act on y by itself
 
     @property

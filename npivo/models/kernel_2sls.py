@@ -14,7 +14,7 @@ import pandas as pd
 from npivo.caller import warn
 from npivo.data import design
 from npivo.data.options import (
-    Estimand,
+    EstimandName,
     check_estimand,
     check_flag,
     check_rank,
@@ -131,7 +131,7 @@ class Kernel2SLS(IVModel):
         lam: float | None = None,
         rescale: bool = True,
         rank: Rank = "auto",
-        estimand: Estimand = "auto",
+        estimand: EstimandName = "auto",
         cov_type: str = "HC1",
         cov_kwds: Mapping[str, Any] | None = None,
         seed: int = 0,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from npivo.data.options import Estimand, checks_keywords
+from npivo.data.options import EstimandName, checks_keywords
 from npivo.models.base import IVModel
 from npivo.models.tuned import fit_tuned
 from npivo.results import Results
@@ -47,7 +47,7 @@ class KernelIV(IVModel):
         cov_kwds: Mapping[str, Any] | None = None,
         rank: int | Literal["auto"] = "auto",
         pilot: bool = True,
-        estimand: Estimand = "auto",
+        estimand: EstimandName = "auto",
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from npivo.data import design
-from npivo.data.options import Estimand, checks_keywords
+from npivo.data.options import EstimandName, checks_keywords
 from npivo.errors import NpivoError
 from npivo.models.base import Missing, Model
 from npivo.models.tuned import fit_tuned
@@ -109,7 +109,7 @@ class KernelProximal(Model):
         cov_type: str = "HC1",
         cov_kwds: Mapping[str, Any] | None = None,
         rank: int | Literal["auto"] = "auto",
-        estimand: Estimand = "auto",
+        estimand: EstimandName = "auto",
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:

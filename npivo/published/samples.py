@@ -7,12 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats
-from npivo.gp.ridge_path import generalised_inverse
 from npivo.published.halves import with_halves
 from npivo.published.subsample import Subsample
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.worth import design_effects, weighting_effect
 from npivo.schema import Schema
 
 
@@ -58,21 +57,5 @@ def _with_half_as_content(block: Block, partition: int) -> Block:
 
 def _design_effect(rows: Rows) -> float:
     """By how much weights and dependence raise the variance of a linear reduced form's scores."""
-
-    def columns(block: Block) -> Floats:
-        return np.hstack([np.ones((len(block), 1)), block.z, block.o])
-
-    def normal_equations(block: Block) -> tuple[Floats, ...]:
-        values = columns(block)
-        weighted = values.T * block.weights
-        return weighted @ values, weighted @ block.y
-
-    def scores(block: Block) -> Floats:
-        values = columns(block)
-        return values * (block.y - values @ coefficients)[:, None]
-
-    gram, cross = rows.sum(normal_equations)
-    coefficients = generalised_inverse(gram) @ cross
-    (independent,) = rows.sum(lambda block: (block.weights @ scores(block) ** 2,))
-    actual = rows.score_moments(scores)[1].diagonal()
-    return max(1.0, float(np.mean(actual / np.maximum(independent, 1e-300))))
+    of_outcome = design_effects(rows, rows.sample(SAMPLE_ROWS), None)[-1]
+    return max(1.0, weighting_effect(rows) * float(of_outcome.mean()))

@@ -13,6 +13,7 @@ from statsmodels.iolib.summary import Summary as StatsmodelsSummary
 from statsmodels.iolib.table import SimpleTable
 
 WIDTH = 88
+_PLAIN = {"header": "%s", "stub": "%s", "header_align": "r"}
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -65,9 +66,7 @@ class Section:
         lines = []
         if self.rows:
             rules = dict.fromkeys(("table_dec_above", "table_dec_below", "header_dec_below"))
-            text = self.table().as_text(
-                colwidths=self._widths(), colsep="", header_align="r", **rules
-            )
+            text = self.table().as_text(colwidths=self._widths(), colsep="", **_PLAIN, **rules)
             lines = [line.rstrip() for line in text.splitlines()]
         for paragraph in self.paragraphs:
             lines += textwrap.wrap(paragraph, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
@@ -88,9 +87,7 @@ class Section:
         return table + [f"<p>{html.escape(paragraph)}</p>" for paragraph in self.paragraphs]
 
     def as_latex(self) -> list[str]:
-        table = (
-            [self.table(_latex_cell).as_latex_tabular(header="%s", stub="%s")] if self.rows else []
-        )
+        table = [self.table(_latex_cell).as_latex_tabular(**_PLAIN)] if self.rows else []
         return table + [rf"\noindent {escape_latex(text)}\par" for text in self.paragraphs]
 
 

@@ -9,27 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.data.options import check_alpha
-from npivo.default.uninstrumented import without_instruments
 from npivo.errors import NpivoError
-from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
-from npivo.inference.averages import average
-from npivo.inference.curves import choose_knots
-from npivo.inference.doses import default_grid, dose_response, dose_terms, dose_values
+from npivo.inference.doses import dose_response, dose_values
 from npivo.inference.effects import in_user_units, warn_if_unidentified
+from npivo.inference.first_stage import first_stage_curve
 from npivo.inference.heterogeneity import Bins, binned_effects, effect_curve
 from npivo.inference.questions import as_list, by_name, choose, choose_one
-from npivo.inference.terms import Setting, Term, effect_terms, intervene
+from npivo.inference.rivals import linear_curve, uninstrumented_curve
+from npivo.inference.terms import Term
 from npivo.report.canvas import COLOURS, GREY, Canvas, literal
-from npivo.schema import Variable, level_label
+from npivo.schema import level_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_EFFECT_BINS, _FIRST_STAGE_BINS, _FIRST_STAGE_ROWS = 5, 20, 2_000
+_EFFECT_BINS = 5
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ def _response(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     order = np.argsort(x)
     for place, comparison in enumerate(comparisons):
         label, values = comparison(analysis, variable, encoded, slope)
-        line, marker = (("--", "s"), (":", "^"))[comparison is _uninstrumented]
+        line, marker = (("--", "s"), (":", "^"))[comparison is uninstrumented_curve]
         shift = 0.0 if continuous else 0.22 + 0.08 * place
         style = line if continuous else marker
         canvas.ax.plot(x[order] + shift, values[order], style, color=GREY, label=label)
@@ -109,46 +106,13 @@ def _group_label(index: pd.Index) -> str:
 
 
 def _chosen_comparisons(analysis: Analysis, compare: bool | str | Iterable[str]) -> list[Any]:
-    choices = {"linear": _linear, "uninstrumented": _uninstrumented}
+    choices = {"linear": linear_curve, "uninstrumented": uninstrumented_curve}
     if compare is None or isinstance(compare, bool):
         compare = choices if compare else ()
     names = as_list(compare)
     if names:
         analysis.require_one_sample("compare=")
     return [choose(name, choices, "comparisons") for name in names]
-
-
-def _linear(
-    analysis: Analysis, variable: Variable, encoded: Floats, slope: bool
-) -> tuple[str, Floats]:
-    """Linear 2SLS, which passes through the means of the treatment and the outcome."""
-    benchmark, y = analysis.diagnostics.linear_2sls, analysis.schema.y
-    if benchmark is None:
-        raise NpivoError("Linear 2SLS is not identified on these data, so it cannot be drawn.")
-    names = [term.name for term in analysis.terms]
-    own = [names.index(term.name) for term in effect_terms(analysis.schema, variable)]
-    coefficients = benchmark.estimates[own]
-    if slope:
-        return "Linear 2SLS", np.full(len(encoded), coefficients[0] * y.scale / variable.scale)
-    if variable.kind != "continuous":
-        sample = analysis.sample
-        columns = getattr(sample, variable.role)[:, variable.columns]
-        encoded = encoded - np.average(columns, axis=0, weights=sample.weights)
-    return "Linear 2SLS", y.center + y.scale * (encoded[:, -len(own) :] @ coefficients)
-
-
-def _uninstrumented(
-    analysis: Analysis, variable: Variable, encoded: Floats, slope: bool
-) -> tuple[str, Floats]:
-    analysis = analysis.live
-    fit = without_instruments(analysis.tuned)
-    knots, reading = choose_knots(encoded)
-    terms = dose_terms(analysis.schema, variable, knots, slope)
-    no_errors = np.zeros((len(fit.curve.coefficients),) * 2)
-    averages = average(fit, analysis.rows, terms, Grouping(), no_errors, similar=True)
-    weights = reading.weights(np.arange(len(encoded)), len(knots))
-    label = "Without proxies" if analysis.schema.proximal else "Without instruments"
-    return label, weights @ in_user_units(terms, averages).estimates
 
 
 def _chosen_term(terms: Iterable[Term], name: str | None) -> Term:
@@ -190,55 +154,14 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
 
 
 def _first_stage(analysis: Analysis, request: Request, canvas: Canvas) -> None:
-    """The fitted treatment along one instrument, averaged over all else, with binned data.
-
-    The data are partial residuals: the curve at a row's instrument, plus the row's residual.
-    """
     analysis.require_one_sample("A plot of the first stage")
-    analysis = analysis.live
-    schema, sample = analysis.schema, analysis.sample
-    targets = _first_stage_targets(analysis)
-    name = next(iter(targets)) if request.treatment is None else request.treatment
-    place, target, column = choose(name, targets, "first stages")
-    instruments = by_name(schema.z)
-    against = next(iter(instruments)) if request.against is None else request.against
-    instrument = choose(against, instruments, "instruments")
-
-    grid = default_grid(analysis, instrument)
-    encoded = analysis.dataset.encoder.encode_values(instrument, grid)
-    block = analysis.thinned(_FIRST_STAGE_ROWS)
-
-    def mean_at(value: Floats) -> float:
-        moved = intervene(block, (Setting(instrument, value),))
-        fitted = diagnostics.first_stage_index(analysis.tuned, moved)[:, place]
-        return float(np.average(fitted, weights=block.weights))
-
-    curve = target.center + target.scale * np.array([mean_at(value) for value in encoded])
-    fitted = diagnostics.first_stage_index(analysis.tuned, sample)[:, place]
-    residuals = sample.x[:, column] - fitted
-    key = f"First stage (F = {analysis.diagnostics.strength[place].f_statistic:.1f})"
-    bins = Bins(instrument, sample, _FIRST_STAGE_BINS)
-    positions = bins.positions(sample)
-    if instrument.kind == "continuous":
-        values = instrument.center + instrument.scale * sample.z[:, instrument.start]
-        level = bins.means(sample, np.interp(values, grid, curve))
-        canvas.ax.plot(grid, curve, color=COLOURS[0], linewidth=2, label=key)
+    found = first_stage_curve(analysis.live, request.treatment, request.against)
+    key, places = f"First stage (F = {found.f_statistic:.1f})", found.positions
+    if found.instrument.kind == "continuous":
+        canvas.ax.plot(found.grid, found.curve, color=COLOURS[0], linewidth=2, label=key)
     else:
-        level = curve
-        canvas.ax.hlines(curve, positions - 0.2, positions + 0.2, COLOURS[0], label=key)
-    means = level + target.scale * bins.means(sample, residuals)
+        canvas.ax.hlines(found.curve, places - 0.2, places + 0.2, COLOURS[0], label=key)
     label = "Binned data, adjusted for the other inputs"
-    canvas.ax.plot(positions, means, "o", color=GREY, markersize=4, label=label)
-    canvas.ax.set_ylabel(literal(f"Mean of {name}"))
-    canvas.x_axis(analysis, instrument)
-
-
-def _first_stage_targets(analysis: Analysis) -> dict[str, tuple[int, Variable, int]]:
-    """Each instrumented term's place in the index, its variable, and its column of x."""
-    targets: dict[str, tuple[int, Variable, int]] = {}
-    for variable in analysis.schema.x:
-        terms = effect_terms(analysis.schema, variable)
-        columns = range(variable.start, variable.start + variable.width)[-len(terms) :]
-        for term, column in zip(terms, columns, strict=True):
-            targets[term.name] = len(targets), variable, column
-    return targets
+    canvas.ax.plot(places, found.means, "o", color=GREY, markersize=4, label=label)
+    canvas.ax.set_ylabel(literal(f"Mean of {found.name}"))
+    canvas.x_axis(analysis.live, found.instrument)

@@ -11,7 +11,7 @@ import pandas as pd
 from npivo.arrays import Floats
 from npivo.gp.screening import linear_coefficients
 from npivo.rows.block import Block
-from npivo.rows.fold import Rows
+from npivo.rows.fold import Columns, Rows
 from npivo.rows.levels import LevelEffects
 
 _NEARLY_ALL = 0.9
@@ -74,11 +74,16 @@ def design_effects(rows: Rows, sample: Block, effects: LevelEffects | None) -> F
         return found
     for target, own in zip((*range(sample.x.shape[1]), -1), found, strict=True):
         fitted = linear_coefficients(values[:, exogenous], values[:, target], sample.weights)
-        scores = partial(_regression_scores, effects, exogenous, target, fitted)
-        dependent = np.diagonal(rows.score_moments(scores)[1])
-        (independent,) = rows.sum(partial(_squared_scores, scores))
-        np.divide(dependent, independent, out=own, where=independent > 1e-9 * independent.max())
+        own[:] = inflation(rows, partial(_regression_scores, effects, exogenous, target, fitted))
     return found
+
+
+def inflation(rows: Rows, scores: Columns) -> Floats:
+    """The variance of each sum of centred scores, over what independent rows would give."""
+    dependent = np.diagonal(rows.score_moments(scores)[1])
+    (independent,) = rows.sum(partial(_squared_scores, scores))
+    varies = independent > 1e-9 * independent.max()
+    return np.asarray(np.divide(dependent, independent, out=np.ones(len(varies)), where=varies))
 
 
 def _within(effects: LevelEffects | None, block: Block) -> Floats:
@@ -92,5 +97,5 @@ def _regression_scores(
     return values[:, exogenous] * (values[:, target] - values[:, exogenous] @ fitted)[:, None]
 
 
-def _squared_scores(scores: partial[Floats], block: Block) -> tuple[Floats]:
+def _squared_scores(scores: Columns, block: Block) -> tuple[Floats]:
     return (block.weights**2 @ scores(block) ** 2,)

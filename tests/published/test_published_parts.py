@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import RidgePath as PlainRidge
+from sklearn.linear_model import Ridge as PlainRidge
 
 import npivo
 from npivo.gp.ridge_path import RidgePath

@@ -79,6 +79,7 @@ def test_names_stay_text():
     assert name in [cell.text.strip() for cell in page.iter("td")]
     assert page.find(".//i") is None
     latex = summary.as_latex()
+    assert latex.count(r"\begin{tabular}") == len(summary.tables)
     assert r"5\% \$x\_1\textasciicircum{}2\$ \textbackslash{}input\{f\}" in latex
     assert not re.search(r"(?<!\\)[$%#_^~<>|]|^\[", latex, re.MULTILINE)
     assert "Outcome:" in summary.as_csv()
