@@ -27,7 +27,7 @@ Outputs = Callable[[Floats], Floats]
 _DRAWS = 16
 _SIMULATED_ROWS = 2000
 _AMPLITUDES = np.geomspace(3, 3e6, 10)  # of a correction, over its typical sampling variance
-_BANDWIDTHS = np.array([2.0, 8.0])
+_SPLINES, _JOINT_RANK = 20, 20
 _MODEL_HOLDS = 0.9  # the prior chance that an output needs no correction
 
 
@@ -39,8 +39,6 @@ class Embedding:
     splines: tuple[Splines, ...]  # along each index
     joint: Modes
     coefficients: Floats
-    orthonormaliser: Floats  # of the regressors, over all rows
-    kept: Floats  # the share of the rows' correction to each orthonormal regressor
 
     def summaries(self, points: Floats, scales: Floats) -> Floats:
         return (
@@ -52,11 +50,6 @@ class Embedding:
         lines = np.ones((len(points), 1)), summaries[:, : len(self.splines)]
         splines = (basis(summaries[:, a]) for a, basis in enumerate(self.splines))
         return np.hstack([*lines, *splines, self.joint(summaries)])
-
-    def leverages(self, regressors: Floats, read_at: Floats) -> Floats:
-        """(rows, outputs): the share of a row's own output, at weight 1, in the fit `read_at`."""
-        own, read = regressors @ self.orthonormaliser, read_at @ self.orthonormaliser
-        return np.asarray((own * read) @ self.kept)
 
 
 def fit_embedding(space: Workspace, locations: tuple[Location, ...], outputs: Outputs) -> Embedding:
@@ -73,14 +66,8 @@ def fit_embedding(space: Workspace, locations: tuple[Location, ...], outputs: Ou
     second = inverse_factor(gram + first.T @ first)
     scores = second.T @ cross
     variances = squares / (space.worth * (np.diagonal(gram) + 1e-9)[:, None]) + 1e-30
-    spectra = _spectra(embedding, np.diagonal(first) ** -2)
-    # In the sample a shrunk index always looks too flat. Stretching it would undo the shrinkage
-    # that keeps many weak instruments from leading back to least squares.
-    exact = np.append(_plain(locations), np.arange(-len(locations), 0))
-    scores[1 : 1 + len(locations), exact] = 0
-    kept = _shrinkage(scores, variances, spectra) * (scores != 0)
-    coefficients = prior_mean + first @ second @ (scores * kept)
-    return replace(embedding, coefficients=coefficients, orthonormaliser=first @ second, kept=kept)
+    kept = _shrinkage(scores, variances, np.diagonal(first) ** -2)
+    return replace(embedding, coefficients=prior_mean + first @ second @ (scores * kept))
 
 
 def _plain(locations: tuple[Location, ...]) -> Integers:
@@ -94,18 +81,17 @@ def _regressors(space: Workspace, points: Floats, scales: Floats) -> Embedding:
     centers = np.concatenate([index.mean(axis=0), np.log(scales).mean(axis=0)])
     units = np.concatenate([index.std(axis=0) + 1e-9, np.full(len(layout.x), 0.5)])
     summaries = (np.hstack([index, np.log(scales)]) - centers) / units
-    count = round(min(14 * space.effective_rows**0.05, 30))
     splines = tuple(
-        fit_splines(summaries[:, a], space.weights, count if layout.continuous[a] else 3)
+        fit_splines(summaries[:, a], space.weights, _SPLINES if layout.continuous[a] else 3)
         for a in layout.x
     )
     bumps = unplaced_bumps(np.arange(summaries.shape[1]), 1.8 * np.sqrt(len(layout.x)))
-    rank = 2 if len(layout.x) == 1 and not len(layout.curved) else 30 + 20 * len(layout.curved[1:3])
-    if len(layout.x) == 1 and np.ptp(scales) == 0:
-        rank = 2  # the splines already span the functions of one index
+    # Where only one index varies, the splines already span its functions.
+    alone = len(layout.x) == 1 and np.ptp(scales) == 0
+    rank = 2 if alone else _JOINT_RANK * min(len(layout.x), 3)
     bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), SEED))
     return Embedding(
-        layout, centers, units, splines, principal_modes(bumps, summaries), *np.empty((3, 0))
+        layout, centers, units, splines, principal_modes(bumps, summaries), np.empty(0)
     )
 
 
@@ -133,8 +119,7 @@ def _location_scale_mean(
         deviations = scales * noise[np.searchsorted(cumulative[:-1], quantiles)]
         for x, location in enumerate(locations):
             drawn = points[:, layout.index[x]] + deviations[:, x]
-            drawn = location.warp.inverse()(drawn) if location.warp else drawn
-            points[:, x] = drawn.clip(*layout.bounds[:, x])
+            points[:, x] = location.warp.inverse()(drawn) if location.warp else drawn
         set_deviations(layout, points, deviations, scales)
         mean = mean + outputs(points) / _DRAWS
     gram = regressors.T @ regressors
@@ -162,23 +147,15 @@ def _sums(
     return weighted @ regressors, weighted @ left, (weighted * regressors.T) @ left**2
 
 
-def _spectra(embedding: Embedding, novelty: Floats) -> Floats:
-    """Prior variances of the orthonormal regressors' coefficients: a smooth and a rough choice."""
-    order = np.concatenate([1.0 + np.arange(splines.rank) for splines in embedding.splines])
-    spectra = np.tile(novelty, (len(_BANDWIDTHS), 1))
-    start = 1 + len(embedding.splines)
-    spectra[:, start : start + len(order)] *= (1 + (order / _BANDWIDTHS[:, None]) ** 2) ** -2
-    return spectra
-
-
-def _shrinkage(scores: Floats, variances: Floats, spectra: Floats) -> Floats:
+def _shrinkage(scores: Floats, variances: Floats, novelty: Floats) -> Floats:
     """The share of each score (regressors, outputs) to keep, averaged over each output's priors.
 
+    `novelty` is each regressor's variance beyond the earlier ones, which shapes those priors.
     Each score has its own variance: an output's noise changes greatly along the index, and one
-    pooled variance would take that noise for signal, which leads back towards least squares.
+    pooled variance would take that noise for signal.
     """
-    amplitudes = _AMPLITUDES[:, None, None, None] * np.median(variances, axis=0)
-    signal = (amplitudes * spectra[:, :, None] / variances).reshape(-1, *scores.shape)
+    amplitudes = _AMPLITUDES[:, None, None] * np.median(variances, axis=0)
+    signal = amplitudes * novelty[:, None] / variances
     kept = signal / (1 + signal)
     evidence = (kept * scores**2 / variances - np.log1p(signal)).sum(axis=1) / 2
     evidence += np.log((1 - _MODEL_HOLDS) / _MODEL_HOLDS / len(signal))

@@ -20,7 +20,6 @@ class Instruments:
     design: StageTwoDesign
     centring: Centring
     probes: Probes
-    copies: float
 
     @property
     def parts(self) -> Parts:
@@ -40,17 +39,14 @@ class Instruments:
         factors = features.factors(stage.points)
         wanted = slice(factors.shape[1])
         regressors = embedding.regressors(stage.points, stage.scales)
-        surprises = factors - regressors @ embedding.coefficients[:, wanted]
-        # The embedding was fitted to these rows too.
-        centred = self.centring(stage)
-        leverages = embedding.leverages(regressors, centred)[:, wanted] * block.weights[:, None]
-        shifts = centred @ embedding.coefficients[:, wanted] - self.copies * leverages * surprises
+        predicted = regressors @ embedding.coefficients[:, : parts.width]
+        shifts = self.centring(stage) @ embedding.coefficients[:, wanted]
 
         out = np.empty((len(block), parts.moderators.stop + 1))
         out[:, parts.exogenous], out[:, parts.plain] = stage.exogenous, stage.plain
         pairs = (factors, out[:, parts.endogenous]), (shifts, out[:, parts.instruments])
         features.fill_endogenous(stage.points, *pairs)
-        out[:, parts.deviations] = surprises[:, : parts.width]
+        out[:, parts.deviations] = factors[:, : parts.width] - predicted
         out[:, parts.x] = block.x[:, features.layout.treatment_columns]
         out[:, parts.z] = self.probes.instruments(block)
         moderated = shifts[:, : parts.width, None] * self.probes.covariates(block)[:, None]

@@ -24,8 +24,7 @@ def with_net_proxies(schema: Schema, space: Workspace) -> Workspace:
     if not schema.proximal or not len(others):
         return space
     means = tuple(_proxy_mean(space, int(column), others) for column in layout.curved)
-    unbounded = np.tile([[-np.inf], [np.inf]], len(layout.x))
-    return replace(space, layout=replace(layout, proxy_means=means, bounds=unbounded))
+    return replace(space, layout=replace(layout, proxy_means=means))
 
 
 def dose_means(schema: Schema, space: Workspace) -> tuple[Fitted, ...]:

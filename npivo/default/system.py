@@ -28,7 +28,7 @@ def build_system(
     features = design.features
     rows, coefficients = space.summer.rows, posterior.coefficients[design.parts.curve]
     centring, probes = fit_centring(space, design), make_probes(schema, space.sample)
-    instruments = Instruments(design, centring, probes, space.copies)
+    instruments = Instruments(design, centring, probes)
     (gram, effects), parts = space.summer.products(instruments), instruments.parts
     used, residual = np.r_[parts.curve, -1], np.append(-coefficients, 1.0)
     noise = max(float(residual @ gram[np.ix_(used, used)] @ residual) / rows.count, posterior.noise)

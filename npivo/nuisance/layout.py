@@ -11,7 +11,6 @@ from npivo.gp.fitted import Fitted
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable, effect_columns
 
-_BUNCHED = 0.1  # the share of rows on an end of a treatment's range that makes it a bound
 _MANY_LEVELS = 10  # more than a kernel over all the covariates has landmarks to tell apart
 
 
@@ -45,7 +44,6 @@ class Layout:
     names: tuple[str, ...]  # of the variables in x, o and z
     continuous: Mask  # for the columns of x, o and z
     covariate_width: int
-    bounds: Floats  # (2, treatments): an end on which many rows lie, or else infinity
     plain_covariates: Integers  # the columns of o, less treatments and `large_factors`
     large_factors: tuple[Integers, ...]  # the columns of each factor in o that has many levels
     doses: Integers  # the columns of o that a proximal model's effects are in
@@ -116,9 +114,6 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
     columns = np.concatenate(kept)
     continuous = np.repeat([variable.kind == "continuous" for variable in variables], widths)
     means = np.average(sample.x[:, columns], axis=0, weights=sample.weights)
-    x = sample.x[:, columns] - means
-    ends = np.array([x.min(axis=0), x.max(axis=0)])
-    bunched = np.average(x == ends[:, None], axis=1, weights=sample.weights) > _BUNCHED
     covariates = [each for each in schema.o if each not in schema.treatments]
     large = [each for each in covariates if each.width > _MANY_LEVELS]
 
@@ -132,7 +127,6 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
         tuple(variable.name for variable in variables),
         continuous,
         sample.o.shape[1],
-        np.where(bunched & continuous[: len(columns)], ends, [[-np.inf], [np.inf]]),
         np.array(
             [c for each in covariates if each not in large for c in in_points(each)], np.int64
         ),
