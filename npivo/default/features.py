@@ -17,17 +17,13 @@ from npivo.gp.block_priors import column_blocks
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Splines, fit_splines
-from npivo.gp.terms import Bumps, KernelTerm, landmark_luck, shortest_lengthscales
+from npivo.gp.terms import Bumps, KernelTerm, landmark_luck
 from npivo.instrumental import names
 from npivo.nuisance.layout import Layout, controls
 from npivo.nuisance.workspace import SEED, Workspace
 from npivo.rows.block import Block
 
-_ROUGH = 0.5  # a lengthscale below which a treatment gets more splines
-_SPLINES = (
-    (17.0, 0.04),
-    (18.0, 0.1),
-)  # a number, times the rows to a power: if smooth, and if rough
+_SPLINES, _SPLINES_GROWTH = 17.0, 0.04
 _MOST_FACTORS = 24  # of one kernel in x that multiplies a kernel in o
 
 
@@ -183,13 +179,9 @@ def build_features(
     """Features for the pilot's terms; its kernels in one treatment give way to splines."""
     layout = space.layout
     scale = np.clip(space.rank_scale, 0.25, 2)
-    smooth, rough = (
-        round(scale * min(size * space.effective_rows**power, 60)) for size, power in _SPLINES
-    )
-    shortest = shortest_lengthscales(terms, points.shape[1])
+    count = round(scale * _SPLINES * space.effective_rows**_SPLINES_GROWTH)
 
     def splines_along(column: int) -> Splines:
-        count = rough if shortest[column] < _ROUGH else smooth
         return fit_splines(points[:, column], space.weights, count)
 
     splines = tuple(map(splines_along, layout.curved))

@@ -14,8 +14,8 @@ from npivo.arrays import Floats
 from npivo.default.location import Location, locate
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
-from npivo.gp.terms import KernelTerm, shortest_lengthscales
-from npivo.gp.tuning import tune, typical_lengthscale
+from npivo.gp.terms import KernelTerm
+from npivo.gp.tuning import tune
 from npivo.instrumental.names import (
     CONTROL,
     COVARIATES,
@@ -107,16 +107,9 @@ def separated_terms(layout: Layout, tuned: Tuned) -> tuple[KernelTerm, ...]:
             if not any(_covers(term, part) for term in terms):
                 terms.append(part)
     for idle in tuned.idle:
-        if idle.name == INTERACTION:
-            terms += [] if interactions else [_guided(idle, tuned.narrowed, layout)]
-        elif not any(_covers(term, idle) for term in terms):
-            terms.append(idle)
-    # The interaction's mean over the covariates now falls to the curvature in x alone.
-    least = max((0.3 * term.amplitude for term in interactions), default=0.0)
-    terms = [
-        replace(term, amplitude=max(term.amplitude, least)) if term.name == TREATMENT else term
-        for term in terms
-    ]
+        # One kernel in x multiplies a kernel in o, at most.
+        if not (idle.name == INTERACTION and interactions):
+            terms += [] if any(_covers(term, idle) for term in terms) else [idle]
     return tuple(sorted(terms, key=lambda term: (term.multiplier or 0, term.bumps.columns[0])))
 
 
@@ -126,19 +119,3 @@ def _covers(term: KernelTerm, other: KernelTerm) -> bool:
     wanted = zip(other.bumps.columns, other.bumps.lengthscales, strict=True)
     alike = (term.name, term.multiplier) == (other.name, other.multiplier)
     return alike and all(own.get(column, np.inf) < 1.5 * length for column, length in wanted)
-
-
-def _guided(idle: KernelTerm, earned: tuple[KernelTerm, ...], layout: Layout) -> KernelTerm:
-    """Curvature that the pilot missed would vary along the covariates as f's slope does or, if
-    they are few, as its level does."""
-    slopes = tuple(term for term in earned if term.name == SLOPE)
-    levels = tuple(term for term in earned if term.name == COVARIATES and len(layout.o) <= 2)
-    if not slopes + levels:
-        return idle
-    lengthscales = shortest_lengthscales(slopes + levels, len(idle.owners))
-    lengthscales = np.minimum(lengthscales, idle.bumps.lengthscales if levels else np.inf)
-    lengthscales[layout.x] = typical_lengthscale(len(layout.x) + 1)
-    amplitude = max([idle.amplitude, *(0.1 * term.amplitude for term in slopes)])
-    bumps = replace(idle.bumps, lengthscales=lengthscales)
-    guided = replace(idle, bumps=bumps, amplitude=amplitude, max_rank=2 * idle.max_rank)
-    return guided.restricted(np.isfinite(lengthscales))

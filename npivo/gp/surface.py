@@ -115,10 +115,6 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
         fit = _Joint(regression, inputs, *waves(target - fit.part(fit.chosen)), fit.sparse)
 
     waved = fit.waves_predict_better()
-    if not waved and sparse:
-        # Without the waves, some of what they had made needless is wanted again.
-        rules = Rules(tuple(dict.fromkeys(fit.sparse.rules.boxes + sparse.rules.boxes)))
-        fit = _Joint(regression, inputs, *no_waves, Sparse(products, rules)).pruned(search.price)
     coefficients, cosines = fit.solve(waved), fit.cosines if waved else surface.cosines
     own = (coefficients * fit.scale)[fit.chosen.start - len(cosines.phases) :]
     freedom = cosines.freedom + len(fit.sparse) + sum(map(len, fit.sparse.rules.boxes))

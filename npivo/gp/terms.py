@@ -104,11 +104,3 @@ class KernelTerm:
         tolerance = 1 / (self.amplitude * rows)
         rank = round(self.max_rank * growth)
         return replace(self, bumps=self.bumps.relocated(points, rank, tolerance, luck))
-
-
-def shortest_lengthscales(terms: tuple[KernelTerm, ...], columns: int) -> Floats:
-    """For each column of the points; infinite where no term reads it."""
-    shortest = np.full(columns, np.inf)
-    for term in terms:
-        np.minimum.at(shortest, term.bumps.columns, term.bumps.lengthscales)
-    return shortest

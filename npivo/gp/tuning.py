@@ -10,7 +10,6 @@ import numpy as np
 from npivo.arrays import Floats, Integers
 from npivo.gp.evidence import climb
 from npivo.gp.likelihood import Likelihood, Tuned, TuningProblem
-from npivo.gp.screening import screen
 from npivo.gp.terms import KernelTerm, landmark_luck, unplaced_bumps
 
 _FIRST_ROWS = 1200  # the early steps, which only need to find the right hill, use this many
@@ -41,20 +40,11 @@ def tune(
     for steps in _STEPS if thorough else _STEPS[-1:]:
         terms = _run(part, terms, seed, steps)[0]
     likelihood = Likelihood(problem, terms if part is problem else _placed(problem, terms, seed))
-    tuned = likelihood.fit()
-    revived, earned = _revived(problem, tuned), _earned(likelihood)
-    changed = [new is not old for new, old in zip(revived, tuned.terms, strict=True)]
-    if any(compress(changed, earned)):
-        # A working term may leave a shape only for want of landmarks, and would be spoilt.
-        trial = Likelihood(problem, _placed(problem, revived, seed)).present[0].log_evidence
-        if trial < likelihood.present[0].log_evidence:
-            revived = [
-                old if kept else new
-                for new, old, kept in zip(revived, tuned.terms, earned, strict=True)
-            ]
-    earned = [kept or new for kept, new in zip(earned, changed, strict=True)]
+    earned = _earned(likelihood)
     idle = [_untuned(term) for term, kept in zip(terms, earned, strict=True) if not kept]
-    terms, sensitivities, gain = _run(problem, list(compress(revived, earned)), seed, _STEPS[-1])
+    terms, sensitivities, gain = _run(
+        problem, list(compress(likelihood.terms, earned)), seed, _STEPS[-1]
+    )
     narrowed = [_narrowed(*each, essential) for each in zip(terms, sensitivities, strict=True)]
     idle += [_untuned(old) for old, new in zip(terms, narrowed, strict=True) if new is not old]
     return replace(
@@ -125,28 +115,3 @@ def _untuned(term: KernelTerm) -> KernelTerm:
     bumps = unplaced_bumps(term.bumps.columns, typical_lengthscale(len(np.unique(term.owners))))
     rank = max(min(term.max_rank, 8), term.max_rank // 3)
     return replace(term, bumps=bumps, amplitude=0.02, max_rank=rank)
-
-
-def _revived(problem: TuningProblem, tuned: Tuned) -> list[KernelTerm]:
-    """Shorten lengthscales where the residuals still have a shape; a faded term has no gradient."""
-    if not tuned.terms:
-        return []
-    residuals = tuned.residuals(problem)
-    multipliers = list({term.multiplier: None for term in tuned.terms})
-    targets = [residuals * (1 if by is None else problem.points[:, by]) for by in multipliers]
-    columns = np.unique(np.concatenate([term.bumps.columns for term in tuned.terms]))
-    hints = np.full((len(targets), problem.points.shape[1]), np.inf)
-    hints[:, columns] = screen(problem.points[:, columns], np.array(targets).T, problem.weights)
-    terms = []
-    for term in tuned.terms:
-        wanted = hints[multipliers.index(term.multiplier), term.bumps.columns]
-        missed = (2 * wanted < term.bumps.lengthscales) & (
-            np.bincount(term.owners)[term.owners] == 1
-        )
-        bumps = replace(term.bumps, lengthscales=np.where(missed, wanted, term.bumps.lengthscales))
-        terms.append(
-            replace(term, bumps=bumps, amplitude=max(term.amplitude, 0.05))
-            if missed.any()
-            else term
-        )
-    return terms

@@ -116,12 +116,7 @@ class Workspace:
         """The terms with as many landmarks as the whole sample supports."""
         luck = landmark_luck(len(points), seed)
         growth = min(max(self.effective_rows / 1000, 1.0) ** 0.05, 1.5)
-        # Rank matters most where the signal dwarfs the noise.
-        boosts = np.clip((np.array([term.amplitude for term in terms]) / 30) ** 0.2, 1.0, 1.4)
-        return tuple(
-            term.relocated(points, luck, self.resolving_rows, growth * boost)
-            for term, boost in zip(terms, boosts, strict=True)
-        )
+        return tuple(term.relocated(points, luck, self.resolving_rows, growth) for term in terms)
 
 
 def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
