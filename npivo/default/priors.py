@@ -17,23 +17,17 @@ _SLOPE_VARIANCE = 9.0  # of a standardised slope: wide, yet finite where the ins
 _FAINTEST = 2.0  # the least amplitude in a catalogue, over what the rows could just detect
 _FAINT_AMPLITUDE = 1e-3
 # The prior chances that a block is absent.
-_NO_CURVATURE, _NO_INTERACTION, _NO_MIRROR = 0.15, 0.1, 0.8
+_NO_CURVATURE, _NO_INTERACTION, _NO_MIRROR = 0.15, 0.1, 0.5
 
-# Each is (family, lengthscale, on the ranks' normal scores). Confounding must be able to take any
-# kind of shape that f can, or f would get the credit for that kind by default.
-_SHARED_SHAPES = (
-    ("gaussian", 2.2, False),
-    ("gaussian", 0.8, False),
-    ("gaussian", 2.2, True),
-    ("matern32", 0.7, False),
-    ("matern32", 1.0, True),
-    *(("band", lengthscale, False) for lengthscale in (2.2, 1.4, 0.9)),
+# Each is a family and a lengthscale. Confounding may take any shape that f may, or f would get the
+# credit for that shape by default.
+_SHAPES = (
+    ("gaussian", 2.2),
+    ("gaussian", 0.8),
+    ("matern32", 0.7),
+    *(("band", lengthscale) for lengthscale in (2.2, 1.4, 0.9)),
 )
-_FINER_SHAPES = (
-    *(("gaussian", lengthscale, False) for lengthscale in (4.0, 1.3, 0.45)),
-    ("matern32", 2.5, False),
-    ("matern32", 0.25, False),
-)
+_GENERAL_SHAPE = "matern32", 0.7
 
 
 def _tuned(name: str, columns: Integers, shape: Floats, amplitude: float) -> Prior:
@@ -58,7 +52,11 @@ def unpaired_priors(
         ),
     ]
     for splines in features.dose_splines.values():
-        priors.append(_tuned(names.DOSE, kernels.pop(0), _general_shape(splines), _FAINT_AMPLITUDE))
+        priors.append(
+            _tuned(
+                names.DOSE, kernels.pop(0), splines.prior_factor(*_GENERAL_SHAPE), _FAINT_AMPLITUDE
+            )
+        )
     for columns, term in zip(kernels, features.covariate_terms, strict=True):
         priors.append(_tuned(term.name, columns, term.bumps.whitener(), term.amplitude))
     blocks = column_blocks(design.control_widths, parts.control.start)
@@ -75,7 +73,7 @@ def paired_priors(
 ) -> list[tuple[Prior, Prior]]:
     """For each curved or interacting block of f, and its mirror. The splines come first."""
     features, parts = design.features, design.parts
-    shapes = [_general_shape(splines) for splines in features.splines]
+    shapes = [splines.prior_factor(*_GENERAL_SHAPE) for splines in features.splines]
     shapes += [np.eye(modes.rank) for modes in features.joint]
     shapes += [product.term.bumps.whitener() for product in features.products]
     sources = [
@@ -93,12 +91,6 @@ def paired_priors(
     return pairs
 
 
-def _general_shape(splines: Splines) -> Floats:
-    """Rough along both the treatment and its ranks, which differ where it is skewed."""
-    both = np.hstack([splines.prior_factor("matern32", 0.7, by_rank) for by_rank in (False, True)])
-    return np.transpose(np.linalg.qr(both.T / np.sqrt(2), mode="r"))
-
-
 def _free(amplitude: float, noise: float) -> float:
     """An amplitude at which a mirror takes whatever the instruments do not claim for f."""
     return max(30 * amplitude, 3 / noise)
@@ -114,18 +106,17 @@ def catalogues(
     """For a block and its mirror. `size` is the information in the block at amplitude 1."""
     amplitude, low = pair[0].amplitude or 0.0, _FAINTEST / max(size, 1e-9)
     if splines:
-        mirrors = [splines.prior_factor(*shape) for shape in _SHARED_SHAPES]
-        shapes = mirrors + [splines.prior_factor(*shape) for shape in _FINER_SHAPES]
+        shapes = [splines.prior_factor(*shape) for shape in _SHAPES]
         high, absent = 3 / noise, _NO_CURVATURE
     else:
-        shapes = mirrors = [np.eye(len(pair[0].columns))]
+        shapes = [np.eye(len(pair[0].columns))]
         high, absent = (
             max(10 * amplitude, 10 * (pair[1].amplitude or 0), 100 * low),
             _NO_INTERACTION,
         )
     real = _catalogue(shapes, low, high, 3.0, absent)
     if control_function:
-        return real, _catalogue(mirrors, low, high, 7.0, _NO_MIRROR)
+        return real, _catalogue(shapes, low, high, 7.0, _NO_MIRROR)
     free = np.array([_free(amplitude, noise)])
     return real, Catalogue([np.eye(len(shapes[0]))], free, np.zeros((1, 1)))
 

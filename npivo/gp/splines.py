@@ -29,7 +29,6 @@ class Splines:
     values: Floats  # (knots, splines)
     bends: Floats
     projection: Floats  # (splines, knots): from a function's values at the knots to coefficients
-    normal_scores: Floats  # of the knots
     complete: bool = True  # whether every value of the column is a knot
 
     @property
@@ -39,12 +38,11 @@ class Splines:
     def __call__(self, at: Floats, slope: bool = False) -> Floats:
         return spline_values(at, self.knots, self.values, self.bends, slope)
 
-    def prior_factor(self, family: str, lengthscale: float, by_rank: bool = False) -> Floats:
+    def prior_factor(self, family: str, lengthscale: float) -> Floats:
         """A factor of a kernel's covariance in this basis, with unit variance in the sample."""
         if not self.rank:
             return np.empty((0, 0))
-        positions = self.normal_scores if by_rank else self.knots
-        gaps = np.abs(positions[:, None] - positions) / lengthscale
+        gaps = np.abs(self.knots[:, None] - self.knots) / lengthscale
         kernel = _FAMILIES[family](gaps)
         variances, directions = np.linalg.eigh(self.projection @ kernel @ self.projection.T)
         keep = variances > 1e-7 * variances[-1]
@@ -59,15 +57,13 @@ class Splines:
 def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
     """Up to `count` splines for a column of about unit variance; none where it has two values."""
     from scipy.interpolate import CubicSpline
-    from scipy.special import ndtri
 
     distinct, inverse = np.unique(column.round(9), return_inverse=True)
     mass = np.bincount(inverse, weights) / weights.sum()
-    ranks = np.cumsum(mass) - mass / 2
     knots = _place_knots(distinct, mass, count + 2)
     if len(knots) < 3:
         nothing = np.empty((2, 0))
-        return Splines(np.arange(2.0), nothing, nothing, nothing.T, np.arange(2.0))
+        return Splines(np.arange(2.0), nothing, nothing, nothing.T)
     natural = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     bends = natural(knots, 2)
     # By parts, the integral of f'' g'' is the sum of g times the jumps of f's third derivative.
@@ -78,10 +74,7 @@ def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
     lines = root @ np.vander(knots, 2)
     curved = np.linalg.solve(root, np.linalg.qr(lines, mode="complete")[0][:, 2:])
     values = curved @ np.linalg.eigh(curved.T @ roughness @ curved)[1]
-    scores = ndtri(np.interp(knots, distinct, ranks).clip(0.005, 0.995))
-    return Splines(
-        knots, values, bends @ values, values.T @ inner, scores, len(knots) == len(distinct)
-    )
+    return Splines(knots, values, bends @ values, values.T @ inner, len(knots) == len(distinct))
 
 
 def _place_knots(distinct: Floats, mass: Floats, count: int) -> Floats:
