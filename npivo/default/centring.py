@@ -17,14 +17,10 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.default.design import StageTwoDesign
-from npivo.default.features import Modes, principal_modes
 from npivo.default.location import placed
-from npivo.gp.terms import landmark_luck, unplaced_bumps
 from npivo.nuisance.layout import controls
-from npivo.nuisance.workspace import SEED, Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
-
-_RANK, _LENGTHSCALE, _TOLERANCE = 40, 2.0, 1e-4
 
 
 class LeftOut(NamedTuple):
@@ -52,27 +48,26 @@ def leave_out(design: StageTwoDesign, block: Block) -> LeftOut:
     features.fill_exogenous(block, points, exogenous)
     regressors = design.embedding.regressors(*placed(features.layout, locations, block, others))
     effects = [location.effects(block)[:, 0] for location in locations]
-    resting, plainly = _resting(design, block, points, exogenous, effects), None
+    resting, plainly = _resting(design, block, exogenous, effects), None
     if block.linear.size or block.absorbed.size:
         without = replace(block, linear=np.zeros_like(block.linear))
-        plainly = _resting(design, without, points, exogenous, [0.0] * len(effects))
+        plainly = _resting(design, without, exogenous, [0.0] * len(effects))
     return LeftOut(points, scales, exogenous, plain, regressors, resting, plainly)
 
 
 def _resting(
     design: StageTwoDesign,
     block: Block,
-    points: Floats,
     exogenous: Floats,
     effects: Sequence[Floats | float],
 ) -> Floats:
-    """Each index's mean, the spread there, and the instruments' lean and reach, in like units."""
+    """Each index's mean, the spread there, and the instruments' lean, in like units."""
     features, flat, means, others = design.features, controls(block), [], []
     parts = features.trends, features.curved_parts(exogenous), design.locations, effects
     for trend, curved, location, effect, unit in zip(*parts, design.embedding.units, strict=False):
         means.append(flat @ trend.linear + curved @ trend.loadings + effect)
         lean = (flat @ trend.linear_lean + curved[:, 0]) * np.linalg.norm(location.plain)
-        others += [lean / unit, trend.reach(points) / unit]
+        others.append(lean / unit)
     still = replace(block, z=np.zeros_like(block.z))
     located = placed(features.layout, design.locations, still, np.transpose(means))
     return np.column_stack([design.embedding.summaries(*located), *others])
@@ -81,7 +76,6 @@ def _resting(
 @dataclass(frozen=True)
 class Centring:
     design: StageTwoDesign
-    modes: Modes
     coefficients: Floats
 
     def given(self, stage: LeftOut) -> Floats:
@@ -93,18 +87,14 @@ class Centring:
 
     def _functions(self, resting: Floats) -> Floats:
         splines = (basis(resting[:, a]) for a, basis in enumerate(self.design.embedding.splines))
-        return np.hstack([np.ones((len(resting), 1)), resting, *splines, self.modes(resting)])
+        return np.hstack([np.ones((len(resting), 1)), resting, *splines])
 
     def __call__(self, stage: LeftOut) -> Floats:
         return stage.regressors - self.given(stage) @ self.coefficients
 
 
 def fit_centring(space: Workspace, design: StageTwoDesign) -> Centring:
-    sampled = leave_out(design, space.sample)
-    resting, count = sampled.resting, len(design.locations)
-    bumps = unplaced_bumps(np.arange(resting.shape[1]), _LENGTHSCALE)
-    bumps = bumps.relocated(resting, _RANK, _TOLERANCE, landmark_luck(len(resting), SEED))
-    centring = Centring(design, principal_modes(bumps, resting), np.empty(0))
+    centring, count = Centring(design, np.empty(0)), len(design.locations)
 
     def products(block: Block) -> Floats:
         stage = leave_out(design, block)
@@ -114,7 +104,7 @@ def fit_centring(space: Workspace, design: StageTwoDesign) -> Centring:
     sums = space.summed(products)
     gram, cross = np.split(sums, [len(sums)], axis=1)
     gram += 1e-9 * len(space.large_sample) * np.eye(len(gram))
-    if sampled.plainly is None:
+    if not (space.sample.linear.size or space.sample.absorbed.size):
         return replace(centring, coefficients=np.linalg.solve(gram, cross))
     split, indices = (len(gram) - count) // 2, slice(1, 1 + count)
     coefficients = np.zeros_like(cross)

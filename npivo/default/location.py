@@ -34,16 +34,12 @@ class CentredInteraction(KernelTerm):
         means = term.bumps.restricted(~in_covariates)(points).mean(axis=0)
         return cls(**vars(term), in_covariates=in_covariates, means=means)
 
-    def factors(self, points: Floats) -> tuple[Floats, Floats]:
-        """Along the covariates, and along the instruments."""
+    def __call__(self, points: Floats, out: Floats | None = None) -> Floats:
         along_o, along_z = (
             self.bumps.restricted(each)(points)
             for each in (self.in_covariates, ~self.in_covariates)
         )
-        return along_o, along_z - self.means
-
-    def __call__(self, points: Floats, out: Floats | None = None) -> Floats:
-        return np.asarray(np.multiply(*self.factors(points), out=out))
+        return np.asarray(np.multiply(along_o, along_z - self.means, out=out))
 
 
 @dataclass(frozen=True)

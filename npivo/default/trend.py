@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from npivo.arrays import Floats
-from npivo.default.location import CentredInteraction, Location
+from npivo.default.location import Location
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.splines import Splines, fit_splines
-from npivo.gp.terms import KernelTerm
 from npivo.instrumental.names import COVARIATES
 from npivo.nuisance.layout import controls
 from npivo.nuisance.workspace import Workspace
@@ -26,7 +25,6 @@ class Trend:
 
     lean: Fitted  # of the instruments, towards the covariates
     baseline: Fitted  # the index's curved part in the covariates alone
-    reach: Fitted  # how the instruments' pull on the index varies with the covariates
     linear_lean: Floats  # on the controls, as is the next
     linear: Floats
     loadings: Floats
@@ -47,8 +45,10 @@ class Trend:
 def fit_trend(space: Workspace, location: Location) -> Trend:
     columns, sample = location.columns, space.sample
     points, lean = columns.points(sample), columns.lean
-    baseline, reach = _in_covariates(space, location, points)
-    baseline += columns.surface.times(location.coefficients[space.control_width + 1, 0])
+    baseline = columns.surface.times(location.coefficients[space.control_width + 1, 0])
+    for term, span in zip(columns.terms, columns.spans(space.control_width)[3:], strict=True):
+        if term.name == COVARIATES:
+            baseline += Fitted((term,), (location.coefficients[span, 0],))
 
     flat, curved = controls(sample), np.column_stack([lean(points), baseline(points)])
     index = columns(sample)[:, :-1] @ location.coefficients[:, 0]
@@ -59,25 +59,4 @@ def fit_trend(space: Workspace, location: Location) -> Trend:
     place = sample.o @ linear[1 : 1 + sample.o.shape[1]] + curved @ loadings
     center, scale = float(place.mean()), float(place.std()) + 1e-6
     splines = fit_splines((place - center) / scale, space.weights, _TREND_SPLINES)
-    return Trend(lean, baseline, reach, linear_lean, linear, loadings, center, scale, splines)
-
-
-def _in_covariates(space: Workspace, location: Location, points: Floats) -> tuple[Fitted, Fitted]:
-    """The index's kernels in o alone; and its others' covariance with the pull, at each o."""
-    pull = points[:, space.layout.index[location.columns.column]]
-    pull, baseline, reach = pull - pull.mean(), Fitted(), Fitted()
-    blocks = location.columns.spans(space.control_width)[3:]
-    for term, span in zip(location.columns.terms, blocks, strict=True):
-        coefficients = location.coefficients[span, 0]
-        if term.name == COVARIATES:
-            baseline += Fitted((term,), (coefficients,))
-        elif term.multiplier is not None:
-            reach += Fitted((replace(term, multiplier=None),), (coefficients * pull.var(),))
-        elif isinstance(term, CentredInteraction):
-            along_o = KernelTerm(term.name, term.bumps, term.owners, 0).restricted(
-                term.in_covariates
-            )
-            reach += Fitted(
-                (along_o,), (coefficients * (pull @ term.factors(points)[1]) / len(pull),)
-            )
-    return baseline, reach
+    return Trend(lean, baseline, linear_lean, linear, loadings, center, scale, splines)
