@@ -84,7 +84,7 @@ def linearity(system: System, values: int) -> Question:
         return Question(name, null, "no treatment is continuous")
     if spare < 1:
         return Question(name, null, "the instruments have too few values to show curvature")
-    model = system.model(system.undersmoothed((*names.EXOGENOUS, names.LINEAR, names.SLOPE)))
+    model = system.model_of((*names.EXOGENOUS, names.LINEAR, names.SLOPE))
     return _ask(name, null, system, model, system.instrumented(system.select(columns)), spare)
 
 
@@ -94,9 +94,7 @@ def heterogeneity(schema: Schema, system: System) -> Question:
         return Question(name, null, _BRIDGE)
     if not schema.o:
         return Question(name, null, "there are no covariates")
-    model = system.model(
-        system.undersmoothed((*names.EXOGENOUS, names.LINEAR, names.TREATMENT, names.JOINT))
-    )
+    model = system.model_of((*names.EXOGENOUS, names.LINEAR, names.TREATMENT, names.JOINT))
     probes = system.select(system.parts.moderators)
     question = _ask(name, null, system, model, probes, probes.shape[1])
     if controls := dict.fromkeys(each.term for each in (*schema.linear, *schema.absorbed)):
@@ -114,7 +112,7 @@ def exogeneity(schema: Schema, system: System) -> Question:
     if schema.proximal:
         null = "adjusting for the outcome proxies as covariates removes the confounding"
     deviations = system.select(system.parts.deviations)
-    model = system.model(system.undersmoothed(), exogenous=True)
+    model = system.model(system.priors, exogenous=True)
     return _ask("Exogeneity", null, system, model, deviations, deviations.shape[1])
 
 
@@ -134,5 +132,5 @@ def overidentification(schema: Schema, system: System, values: int) -> Question:
             f"the {sources}; it needs another one, or one with more values"
         )
         return Question(name, null, reason)
-    model = system.model(system.undersmoothed())
+    model = system.model(system.priors)
     return _ask(name, null, system, model, probes, probes.shape[1] - parts.width)

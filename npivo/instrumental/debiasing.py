@@ -85,7 +85,7 @@ def debias(
     if grouping.own_moments:
         system, places = widen(system, rows, grouping)
     parts, f = system.parts, system.parts.curve
-    model = system.model([*system.undersmoothed(), *system.unseen])
+    model = system.model([*system.priors, *system.unseen])
     whitened = model.regressors[f].T @ wanted.T
     representers = model.representer(whitened * system.count * system.worth)
     imbalance = wanted - representers.T @ system.gram[:, f] / system.count

@@ -20,9 +20,6 @@ from npivo.rows.fold import Rows
 from npivo.rows.levels import LevelEffects
 from npivo.schema import Schema
 
-# Averages and tests guard against an f this many times more variable than its prior.
-_UNDERSMOOTHING_O, _UNDERSMOOTHING_X = 10.0, 2.0
-
 
 class Parts(NamedTuple):
     """The columns, in order; the outcome comes after them."""
@@ -113,14 +110,9 @@ class System:
         """Combinations of f's columns whose coefficients have the prior N(0, noise I)."""
         return assemble(list(priors), len(self.gram)) / np.sqrt(self.noise)
 
-    def undersmoothed(self, names: Collection[str] | None = None) -> list[Prior]:
-        """The priors of the named blocks of f, or of all, widened."""
-        split = self.parts.exogenous.stop
-        return [
-            prior.scaled(_UNDERSMOOTHING_O if prior.columns[0] < split else _UNDERSMOOTHING_X)
-            for prior in self.priors
-            if names is None or prior.name in names
-        ]
+    def model_of(self, names: Collection[str]) -> RegularisedIV:
+        """Of the named blocks of f alone."""
+        return self.model([prior for prior in self.priors if prior.name in names])
 
     def model(self, priors: Sequence[Prior], exogenous: bool = False) -> RegularisedIV:
         """An `exogenous` model's columns are their own instruments."""
@@ -130,7 +122,7 @@ class System:
 
     def covariates_model(self) -> RegularisedIV:
         """Flexible functions of the covariates alone."""
-        priors = [p for p in self.undersmoothed() if p.columns[0] < self.parts.exogenous.stop]
+        priors = [p for p in self.priors if p.columns[0] < self.parts.exogenous.stop]
         return self.model(priors, exogenous=True)
 
     def between_rows(self, means: Floats, errors: Floats) -> Floats:
