@@ -19,7 +19,6 @@ from npivo.curve.nodes import (
 from npivo.curve.stored import StoredCurve
 from npivo.default.features import Features, Modes
 from npivo.default.overlap import FAR, Overlap
-from npivo.gp.algebra import spans
 from npivo.gp.splines import Splines
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
@@ -42,7 +41,7 @@ def fitted_curve(
     points = _points(features, x, o)
     exogenous = (Constant(1.0), o, linear, *_covariate_columns(features, points, o))
     columns: Node = Stack((*exogenous, *_treatment_columns(features, points)))
-    variance: Node = Constant(_beyond_knots(features, coefficients))
+    variance: Node = Constant(0.0)
     if len(overlap.columns):
         free, held = columns, _points(features, _held(overlap, x, o), o)
         columns = Stack((*exogenous, *_treatment_columns(features, held)))
@@ -102,12 +101,6 @@ def _treatment_columns(features: Features, points: Node) -> list[Node]:
             factor * (bumps_node(product.covariate_bumps, points) - product.covariate_means)
         )
     return columns
-
-
-def _beyond_knots(features: Features, coefficients: Floats) -> float:
-    blocks = spans(features.main_widths, sum(features.exogenous_widths))[1:]
-    pairs = zip(features.splines, blocks, strict=False)
-    return float(sum(splines.unresolved_variance(coefficients[span]) for splines, span in pairs))
 
 
 def _beyond_landmarks(features: Features, noise: float, points: Node) -> Node:

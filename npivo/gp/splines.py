@@ -29,7 +29,6 @@ class Splines:
     values: Floats  # (knots, splines)
     bends: Floats
     projection: Floats  # (splines, knots): from a function's values at the knots to coefficients
-    complete: bool = True  # whether every value of the column is a knot
 
     @property
     def rank(self) -> int:
@@ -47,11 +46,6 @@ class Splines:
         variances, directions = np.linalg.eigh(self.projection @ kernel @ self.projection.T)
         keep = variances > 1e-7 * variances[-1]
         return np.asarray(directions[:, keep] * np.sqrt(variances[keep] / variances.sum()))
-
-    def unresolved_variance(self, coefficients: Floats) -> float:
-        """Of detail finer than the knots, were it to fade no faster than that of a jump."""
-        finest = coefficients[(len(coefficients) * 3 + 3) // 4 :]
-        return 0.0 if self.complete else float(3 * finest @ finest)
 
 
 def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
@@ -74,7 +68,7 @@ def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
     lines = root @ np.vander(knots, 2)
     curved = np.linalg.solve(root, np.linalg.qr(lines, mode="complete")[0][:, 2:])
     values = curved @ np.linalg.eigh(curved.T @ roughness @ curved)[1]
-    return Splines(knots, values, bends @ values, values.T @ inner, len(knots) == len(distinct))
+    return Splines(knots, values, bends @ values, values.T @ inner)
 
 
 def _place_knots(distinct: Floats, mass: Floats, count: int) -> Floats:
