@@ -31,12 +31,11 @@ from npivo.rows.levels import LevelEffects, no_effects
 _OWN_RANK, _INDEX_RANK = 50, 40
 _INDEX_LENGTHSCALE = 1.5
 _RESOLUTION = 1e-3  # of a kernel's variance
-_MOST_VARYING = 60  # products of a pull and a moderator
 
 
 @dataclass(frozen=True)
 class Predictors:
-    """In order: each basis, the pulls times the moderators, the pulls, and `features.known`."""
+    """In order: each basis, the pulls, and `features.known`."""
 
     features: ReferenceFeatures
     units: Units
@@ -47,33 +46,25 @@ class Predictors:
 
     @property
     def shrunk_widths(self) -> list[int]:
-        return [*(basis.rank for basis in self.bases), len(self.pulls) * self._varying]
+        return [basis.rank for basis in self.bases]
 
     @property
     def pull_columns(self) -> slice:
         return spans([len(self.pulls)], sum(self.shrunk_widths))[0]
 
-    @property
-    def _varying(self) -> int:
-        return min(self.features.inputs.moderators.width - 1, _MOST_VARYING // len(self.pulls))
-
     def __call__(self, at: Evaluation, own_parts: Floats | float = 0.0) -> Floats:
         """`own_parts` are taken out of the pulls."""
-        features, (pulls, arguments) = (
-            self.features,
-            _arguments(self.units, self.pulls, at, own_parts),
-        )
+        features = self.features
+        pulls, arguments = _arguments(self.units, self.pulls, at, own_parts)
         centred = self.raw(pulls, arguments) - at.value(features.centring) @ self.centring
-        widths = [len(self.pulls), *(basis.rank for basis in self.bases)]
+        widths = [len(self.pulls), *self.shrunk_widths]
         centred = self.effects.remove(at.block, centred)
         pulls, *factors = (centred[:, span] for span in spans(widths))
         kernels = (
             (factor * basis.covariate(o)) @ basis.whitening
             for basis, factor, (_, o) in zip(self.bases, factors, arguments, strict=False)
         )
-        moderators = at.value(features.inputs.moderators)[:, None, 1 : 1 + self._varying]
-        varying = (pulls[:, :, None] * moderators).reshape(len(pulls), self.shrunk_widths[-1])
-        return np.hstack([*kernels, varying, pulls, at.value(features.known)])
+        return np.hstack([*kernels, pulls, at.value(features.known)])
 
     def with_factors(self, block: Block) -> Floats:
         at = Evaluation(block)

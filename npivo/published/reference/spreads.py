@@ -29,10 +29,9 @@ def spreads(
     `gram` and `effects` are those of `Predictors.with_factors`. Kernels in continuous instruments
     get nothing unless other stretches of these bear them out.
     """
-    features, pulls, kernels = predictors.features, predictors.pull_columns, len(predictors.bases)
-    if not kernels:
-        return np.ones(pulls.start)
-    widths = [width for width in predictors.shrunk_widths if width]
+    features, pulls, widths = predictors.features, predictors.pull_columns, predictors.shrunk_widths
+    if not widths:
+        return np.empty(0)
     flat, width = pulls.stop + features.flat, pulls.stop + features.known.width
     priors = [
         Prior("shrunk", own, np.sqrt(_START) * np.eye(len(own)), _START)
@@ -50,10 +49,9 @@ def spreads(
         pull = predictors.pulls[factor % len(predictors.pulls)]
         given = partial(_selected, predictors, used), partial(column_of, pull.value)
         confirmed = confirmed or is_confirmed(
-            space, *given, effects.selected(used), tuned, tuned[kernels:]
+            space, *given, effects.selected(used), tuned, tuned[len(widths) :]
         )
-    amplitudes[:kernels] *= confirmed
-    return np.sqrt(amplitudes / (amplitudes.sum() or 1.0)).repeat(widths)
+    return np.sqrt(confirmed * amplitudes / amplitudes.sum()).repeat(widths)
 
 
 def _selected(predictors: Predictors, used: Integers, block: Block) -> Floats:
