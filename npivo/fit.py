@@ -13,8 +13,6 @@ from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Variable
 
-WEAK_F = 10.0  # Staiger and Stock's (1997) rule of thumb for the first stage
-
 
 class Curve(Protocol):
     """A fitted f: features(block) @ coefficients + offset(block). It reads neither y nor z."""

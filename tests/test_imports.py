@@ -10,7 +10,7 @@ from pathlib import Path
 import npivo
 
 LAYERS = [
-    {"errors", "arrays", "blocks", "caller", "schema"},
+    {"errors", "arrays", "blocks", "caller", "constants", "schema"},
     {"_compiled"},
     {"gp", "kernels"},
     {"rows"},
@@ -120,3 +120,14 @@ print(*sys.modules)
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = {"dask", "formulaic", "matplotlib", "rpy2", "scipy.stats", "statsmodels.api"}
     assert not heavy & set(loaded)
+
+
+def test_every_constant_in_the_record_is_read():
+    imported = {
+        alias.name
+        for path in FILES.values()
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ImportFrom) and node.module == "npivo.constants"
+        for alias in node.names
+    }
+    assert imported == set(filter(str.isupper, vars(npivo.constants)))

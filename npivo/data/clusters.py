@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import MOST_CLUSTER_FOLDS, SAMPLE_ROWS
 from npivo.data.build import Encoded
 from npivo.data.labelling import with_clusters
 from npivo.data.limits import MAX_WAYS, MIN_ROWS
@@ -18,13 +19,12 @@ from npivo.data.table import is_dask, is_frame, named_columns
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
 from npivo.rows.dependence import Dependence
-from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.fold import Rows
 from npivo.rows.partitions import Partitions
 
 FEW_CLUSTERS = 30
 LONG_LAGS_SHARE = 0.1
 FEW_PARTS_COST = "With so few independent parts, standard errors tend to be too small."
-_MOST_FOLDS = 1024  # more clusters than this share folds; t is as good as normal by then
 
 
 def each_way(groups: Any) -> list[Any]:
@@ -142,7 +142,8 @@ def concentration(
     the variance that independent errors would give: the sums of their squares and of their cubes,
     in the way of clustering that is the least even, and last the influence's mean square."""
     sample = Rows.of(rows.sample(SAMPLE_ROWS))
-    folds, ways = min(max(rows.dependence.counts), _MOST_FOLDS), len(rows.dependence.counts)
+    counts = rows.dependence.counts
+    folds, ways = min(max(counts), MOST_CLUSTER_FOLDS), len(counts)
     sums = sample.sums_by_level(
         lambda block: block.clusterings % folds + folds * np.arange(ways),
         folds * ways,

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import RANDOM_OUTCOMES
 from npivo.data.build import Encoded
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
@@ -25,7 +26,6 @@ from npivo.rows.sums import Summer
 from npivo.rows.worth import mean_copies
 from npivo.schema import Schema, Variable, effect_columns
 
-_PROBES = 32  # random outcomes, whose fits show how much of a row's own treatment a fit holds
 _NEARLY_ALL = 1 - 1e-6
 _SAMPLE_ROWS = 40_000
 
@@ -100,9 +100,9 @@ class _Cells:
         others = np.bincount(level, self.weights)[level] - self.weights
         gains = kept[level] * self.weights * (others > 1e-9) / others.clip(1e-9)
         giving, taking = (csr_array((each, (cluster, level))) for each in (self.weights, gains))
-        shocks = np.random.default_rng(0).choice([-1.0, 1.0], (giving.shape[0], _PROBES))
+        shocks = np.random.default_rng(0).choice([-1.0, 1.0], (giving.shape[0], RANDOM_OUTCOMES))
         own = np.bincount(cluster, gains * self.weights)[:, None] * shocks
-        return float(np.sum((taking @ (giving.T @ shocks) - own) ** 2) / _PROBES)
+        return float(np.sum((taking @ (giving.T @ shocks) - own) ** 2) / RANDOM_OUTCOMES)
 
 
 @dataclass(frozen=True)
@@ -146,11 +146,11 @@ def _learn(
     without = Summer(schema, rows).products(columns)[1]
     fits = _Fits(instrument, without, beside, gram[0] / rows.count)
 
-    width, count = len(gram) - _PROBES, sum(len(each.effect_names) for each in schema.x)
+    width, count = (len(gram) - RANDOM_OUTCOMES, sum(len(each.effect_names) for each in schema.x))
     controls, x = slice(width - count), slice(width - count, width)
     slopes = np.linalg.lstsq(gram[controls, controls], gram[controls, x], rcond=1e-10)[0]
     adjusted = np.vstack([-slopes, np.eye(count)])
-    of_treatments = fits.combined(np.vstack([adjusted, np.zeros((_PROBES, count))]))
+    of_treatments = fits.combined(np.vstack([adjusted, np.zeros((RANDOM_OUTCOMES, count))]))
     weights = summer.level_weights[summer.spans[-1]]
     of_probes = fits.combined(np.eye(len(gram))[:, width:])
     kept, own_shares, sizes = _leverages(schema, rows, of_probes, weights)
@@ -285,4 +285,4 @@ def _probes(schema: Schema, instrument: Variable, block: Block) -> Floats:
     keys = pd.util.hash_pandas_object(pd.DataFrame(contents), index=False).to_numpy()
     for codes in block.absorbed[:, : len(schema.absorbed)].T:
         keys = keys + pd.util.hash_array(codes)
-    return random_signs(pd.util.hash_array(keys), _PROBES) / np.sqrt(block.weights)[:, None]
+    return random_signs(pd.util.hash_array(keys), RANDOM_OUTCOMES) / np.sqrt(block.weights)[:, None]

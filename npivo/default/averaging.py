@@ -12,10 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
-
-# That f and confounding should both vary at the same fine scale is a coincidence, and each
-# direction beyond the first few in which they do costs this much of the log prior.
-_COINCIDENCE, _COARSE_DIRECTIONS = 0.4, 4
+from npivo.constants import COARSE_DIRECTIONS, COINCIDENCE
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def average_priors(gram: Floats, noise: float, real: Catalogue, mirror: Catalogu
         fit = (variances * scores**2).sum(axis=2) / (2 * noise)
         overlap = np.concatenate(reaches) @ _reach(shape, real.amplitudes, gram[f, f]).T
         evidences.append(
-            mirror_evidence[:, None] + fit - penalty + log_prior - _COINCIDENCE * overlap
+            mirror_evidence[:, None] + fit - penalty + log_prior - COINCIDENCE * overlap
         )
         options.append((directions, variances))
     weights = np.exp(np.array(evidences) - np.max(evidences))  # (shapes, mirror priors, amplitudes)
@@ -84,7 +81,7 @@ def _posteriors(
 def _reach(shape: Floats, amplitudes: Floats, information: Floats) -> Floats:
     """(amplitudes, columns): from 0 to 1, how free each prior leaves each coefficient."""
     signal = np.outer(amplitudes, (shape**2).sum(axis=1) * np.diagonal(information).clip(0))
-    return np.asarray(signal / (1 + signal) * (np.arange(len(shape)) >= _COARSE_DIRECTIONS))
+    return np.asarray(signal / (1 + signal) * (np.arange(len(shape)) >= COARSE_DIRECTIONS))
 
 
 def _equivalent_prior(covariance: Floats, information: Floats) -> Floats:

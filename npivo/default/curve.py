@@ -7,18 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import FARTHEST_DOSE
 from npivo.curve.idioms import inputs, positive_part, squared_norm
-from npivo.curve.nodes import (
-    Clip,
-    Constant,
-    Exp,
-    Node,
-    Spline,
-    Stack,
-)
+from npivo.curve.nodes import Clip, Constant, Exp, Node, Spline, Stack
 from npivo.curve.stored import StoredCurve
 from npivo.default.features import Features, Modes
-from npivo.default.overlap import FAR, Overlap
+from npivo.default.overlap import Overlap
 from npivo.gp.splines import Splines
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.system import System
@@ -66,7 +60,7 @@ def _departures(mean: ProxyMean, points: Node) -> Node:
 
 
 def _held(overlap: Overlap, x: Node, o: Node) -> Node:
-    log_spread = Clip(o, -FAR, FAR) @ overlap.log_spread
+    log_spread = Clip(o, -FARTHEST_DOSE, FARTHEST_DOSE) @ overlap.log_spread
     scaled = (x[overlap.columns] - (o @ overlap.typical + overlap.offsets)) * Exp(log_spread * -1)
     moves = (Clip(scaled, *(overlap.limits + _ROUNDING)) - scaled) * Exp(log_spread)
     return x + moves @ np.eye(x.width)[overlap.columns]

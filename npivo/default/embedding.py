@@ -12,6 +12,21 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import (
+    CORRECTIONS,
+    DISCRETE_INDEX_SPLINES,
+    INDEX_SPLINES,
+    LOG_SPREAD_UNIT,
+    MODEL_HOLDS,
+    MOST_SUMMARY_RANKS,
+    NOISE_STRATA,
+    SIMULATED_ROWS,
+    SIMULATION_RIDGE,
+    SUMMARY_LENGTHSCALE,
+    SUMMARY_RANK,
+    SUMMARY_TOLERANCE,
+    TUNING_SEED,
+)
 from npivo.default.features import Modes, principal_modes
 from npivo.default.location import Location, locate, set_deviations
 from npivo.default.warp import towards_normal
@@ -19,16 +34,10 @@ from npivo.gp.algebra import inverse_factor
 from npivo.gp.splines import Splines, fit_splines
 from npivo.gp.terms import landmark_luck, unplaced_bumps
 from npivo.nuisance.layout import Layout
-from npivo.nuisance.workspace import SEED, Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 
 Outputs = Callable[[Floats], Floats]
-
-_DRAWS = 16
-_SIMULATED_ROWS = 2000
-_AMPLITUDES = np.geomspace(3, 3e6, 10)  # of a correction, over its typical sampling variance
-_SPLINES, _JOINT_RANK = 20, 20
-_MODEL_HOLDS = 0.9  # the prior chance that an output needs no correction
 
 
 @dataclass(frozen=True)
@@ -79,17 +88,17 @@ def _regressors(space: Workspace, points: Floats, scales: Floats) -> Embedding:
     layout = space.layout
     index = points[:, layout.index]
     centers = np.concatenate([index.mean(axis=0), np.log(scales).mean(axis=0)])
-    units = np.concatenate([index.std(axis=0) + 1e-9, np.full(len(layout.x), 0.5)])
+    units = np.append(index.std(axis=0) + 1e-9, [LOG_SPREAD_UNIT] * len(layout.x))
     summaries = (np.hstack([index, np.log(scales)]) - centers) / units
-    splines = tuple(
-        fit_splines(summaries[:, a], space.weights, _SPLINES if layout.continuous[a] else 3)
-        for a in layout.x
-    )
-    bumps = unplaced_bumps(np.arange(summaries.shape[1]), 1.8 * np.sqrt(len(layout.x)))
+    counts = np.where(layout.continuous, INDEX_SPLINES, DISCRETE_INDEX_SPLINES)
+    splines = tuple(fit_splines(summaries[:, a], space.weights, counts[a]) for a in layout.x)
+    lengthscale = SUMMARY_LENGTHSCALE * np.sqrt(len(layout.x))
+    bumps = unplaced_bumps(np.arange(summaries.shape[1]), lengthscale)
     # Where only one index varies, the splines already span its functions.
     alone = len(layout.x) == 1 and np.ptp(scales) == 0
-    rank = 2 if alone else _JOINT_RANK * min(len(layout.x), 3)
-    bumps = bumps.relocated(summaries, rank, 1e-3, landmark_luck(len(points), SEED))
+    rank = 2 if alone else SUMMARY_RANK * min(len(layout.x), MOST_SUMMARY_RANKS)
+    luck = landmark_luck(len(points), TUNING_SEED)
+    bumps = bumps.relocated(summaries, rank, SUMMARY_TOLERANCE, luck)
     return Embedding(
         layout, centers, units, splines, principal_modes(bumps, summaries), np.empty(0)
     )
@@ -104,26 +113,26 @@ def _location_scale_mean(
     outputs: Outputs,
 ) -> Floats:
     """Coefficients that hold if x = index + spread * noise, with noise independent of z and o."""
-    layout, rng = space.layout, np.random.default_rng(SEED)
+    layout, rng = space.layout, np.random.default_rng(TUNING_SEED)
     noise = np.column_stack(
         [towards_normal(points[:, column], space.weights) for column in layout.standardised]
     )
     order = np.argsort(noise[:, np.argmax(layout.continuous[layout.x])], kind="stable")
     cumulative = np.cumsum(space.weights[order]) / space.weights.sum()
     noise = noise[order]
-    rows = slice(None, None, -(-len(points) // _SIMULATED_ROWS))
+    rows = slice(None, None, -(-len(points) // SIMULATED_ROWS))
     points, scales = points[rows].copy(), scales[rows]
     regressors, mean = embedding.regressors(points, scales), np.zeros(1)
-    for stratum in range(_DRAWS):
-        quantiles = (stratum + rng.random(len(points))) / _DRAWS
+    for stratum in range(NOISE_STRATA):
+        quantiles = (stratum + rng.random(len(points))) / NOISE_STRATA
         deviations = scales * noise[np.searchsorted(cumulative[:-1], quantiles)]
         for x, location in enumerate(locations):
             drawn = points[:, layout.index[x]] + deviations[:, x]
             points[:, x] = location.warp.inverse()(drawn) if location.warp else drawn
         set_deviations(layout, points, deviations, scales)
-        mean = mean + outputs(points) / _DRAWS
-    gram = regressors.T @ regressors
-    coefficients = np.linalg.solve(gram + 0.05 * np.eye(len(gram)), regressors.T @ mean)
+        mean = mean + outputs(points) / NOISE_STRATA
+    gram = regressors.T @ regressors + SIMULATION_RIDGE * np.eye(regressors.shape[1])
+    coefficients = np.linalg.solve(gram, regressors.T @ mean)
     plain = _plain(locations)
     coefficients[:, plain] = coefficients[:, -len(layout.x) :] = 0
     coefficients[0, plain] = embedding.centers[plain]
@@ -154,11 +163,11 @@ def _shrinkage(scores: Floats, variances: Floats, novelty: Floats) -> Floats:
     Each score has its own variance: an output's noise changes greatly along the index, and one
     pooled variance would take that noise for signal.
     """
-    amplitudes = _AMPLITUDES[:, None, None] * np.median(variances, axis=0)
+    amplitudes = np.geomspace(*CORRECTIONS)[:, None, None] * np.median(variances, axis=0)
     signal = amplitudes * novelty[:, None] / variances
     kept = signal / (1 + signal)
     evidence = (kept * scores**2 / variances - np.log1p(signal)).sum(axis=1) / 2
-    evidence += np.log((1 - _MODEL_HOLDS) / _MODEL_HOLDS / len(signal))
+    evidence += np.log((1 - MODEL_HOLDS) / MODEL_HOLDS / len(signal))
     top = evidence.max(axis=0).clip(0)
     weights = np.exp(evidence - top)
     weights /= weights.sum(axis=0) + np.exp(-top)

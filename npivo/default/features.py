@@ -11,6 +11,14 @@ import numpy as np
 
 from npivo._compiled.gram import gaussian_gram
 from npivo.arrays import Floats, Integers
+from npivo.constants import (
+    FACTOR_TOLERANCE,
+    MOST_FACTORS,
+    SPLINES,
+    SPLINES_GROWTH,
+    SPLINES_SCALE,
+    TUNING_SEED,
+)
 from npivo.default.trend import Trend
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import column_blocks
@@ -20,11 +28,8 @@ from npivo.gp.splines import Splines, fit_splines
 from npivo.gp.terms import Bumps, KernelTerm, landmark_luck
 from npivo.instrumental import names
 from npivo.nuisance.layout import Layout, controls
-from npivo.nuisance.workspace import SEED, Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
-
-_SPLINES, _SPLINES_GROWTH = 17.0, 0.04
-_MOST_FACTORS = 24  # of one kernel in x that multiplies a kernel in o
 
 
 @dataclass(frozen=True)
@@ -178,8 +183,8 @@ def build_features(
 ) -> Features:
     """Features for the pilot's terms; its kernels in one treatment give way to splines."""
     layout = space.layout
-    scale = np.clip(space.rank_scale, 0.25, 2)
-    count = round(scale * _SPLINES * space.effective_rows**_SPLINES_GROWTH)
+    scale = np.clip(space.rank_scale, *SPLINES_SCALE)
+    count = round(scale * SPLINES * space.effective_rows**SPLINES_GROWTH)
 
     def splines_along(column: int) -> Splines:
         return fit_splines(points[:, column], space.weights, count)
@@ -198,10 +203,10 @@ def build_features(
     interacting = []
     for term in (term for term in terms if term.name == names.INTERACTION):
         along_x = term.bumps.restricted(np.isin(term.bumps.columns, layout.x))
-        tolerance = 0.1 / (term.amplitude * space.resolving_rows)
-        luck = landmark_luck(len(points), SEED)
+        tolerance = FACTOR_TOLERANCE / (term.amplitude * space.resolving_rows)
+        luck = landmark_luck(len(points), TUNING_SEED)
         modes = principal_modes(
-            along_x.relocated(points, _MOST_FACTORS, tolerance, luck), points, True
+            along_x.relocated(points, MOST_FACTORS, tolerance, luck), points, True
         )
         loadings = modes.rotation.T @ gaussian_gram(
             modes.bumps.scaled_landmarks, along_x.scaled_landmarks

@@ -9,28 +9,40 @@ from itertools import compress
 import numpy as np
 
 from npivo.arrays import Floats, Mask
+from npivo.constants import (
+    FLAT,
+    JOINT_HINT_STRETCH,
+    MODEST_AMPLITUDE,
+    MOST_ERRORS,
+    NEGLIGIBLE_LEAN,
+    RANK_OF_INDEX_COVARIATES,
+    RANK_OF_INSTRUMENTS,
+    RANK_OF_SPREAD_BY_ALL,
+    RANK_OF_SPREAD_BY_INDEX,
+    SHORTEST_IN_INSTRUMENTS,
+    TELLING_INFORMATION,
+    TUNING_SEED,
+)
 from npivo.default.location import CentredInteraction, IndexColumns, Location
 from npivo.default.unit_effects import without_own_treatments
 from npivo.default.warp import Warp, normal_scores, warp_gain
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten, whitened_spans
-from npivo.gp.evidence import FLAT, solve_ridge
+from npivo.gp.evidence import solve_ridge
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Likelihood, Tuned, TuningProblem
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.terms import KernelTerm
 from npivo.gp.tuning import tune
 from npivo.instrumental.names import COVARIATES
-from npivo.nuisance.confirmation import SHORTEST_IN_INSTRUMENTS, is_confirmed
+from npivo.nuisance.confirmation import is_confirmed
 from npivo.nuisance.jackknife import Jackknife, instruments_within_clusters, jackknife_of
 from npivo.nuisance.layout import controls
 from npivo.nuisance.means import beyond_kernels, curved_mean, find_hints, smooth_terms
-from npivo.nuisance.workspace import SEED, Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
 
 _INSTRUMENTS = "instruments"
-_NEGLIGIBLE_LEAN = 1e-3  # of the pull's variance: not worth another pass over the rows
-_TELLING_INFORMATION, _MOST_ERRORS = 0.05, 24
 
 
 def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
@@ -42,10 +54,8 @@ def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
     columns = replace(regression.columns, lean=curved_mean(space, pull, layout.o))
     unexplained = partial(_unexplained, columns, regression.instruments_part())
     columns = replace(columns, surface=beyond_kernels(space, unexplained, covariate_terms))
-    leaning = columns.lean(layout.points(space.sample)).var() / pull(space.sample).var().clip(
-        1e-300
-    )
-    needed = columns.surface or leaning > _NEGLIGIBLE_LEAN
+    leaning = columns.lean(layout.points(space.sample)).var()
+    needed = columns.surface or leaning > NEGLIGIBLE_LEAN * pull(space.sample).var()
     regression = _regress(space, columns) if needed else replace(regression, columns=columns)
     return _with_spread(space, _located(space, regression)), converged
 
@@ -76,18 +86,19 @@ def _tune_columns(space: Workspace, column: int) -> tuple[IndexColumns, bool]:
     pull = sample.z @ slopes
     center, scale = np.average(pull, weights=space.weights), pull.std() + 1e-12
     hints, joint_hints = find_hints(space, problem, exogenous, (pull - center)[:, None])
-    terms = smooth_terms(space, COVARIATES, layout.o, hints, 0.6)
-    terms += smooth_terms(space, _INSTRUMENTS, layout.z, hints, 0.5)
+    terms = smooth_terms(space, COVARIATES, layout.o, hints, RANK_OF_INDEX_COVARIATES)
+    terms += smooth_terms(space, _INSTRUMENTS, layout.z, hints, RANK_OF_INSTRUMENTS)
     if len(layout.o):
-        terms.append(space.term(_INSTRUMENTS, exogenous, 1.0, np.minimum(2 * hints, joint_hints)))
-    tuned = tune(problem, terms, SEED)
+        shared = np.minimum(JOINT_HINT_STRETCH * hints, joint_hints)
+        terms.append(space.term(_INSTRUMENTS, exogenous, 1.0, shared))
+    tuned = tune(problem, terms, TUNING_SEED)
     warp = _choose_warp(problem, tuned) if layout.continuous[column] else None
     if warp:
         rival = replace(problem, target=warp(problem.target))
         idle = [
             term for term in tuned.idle if all(term.owners is not t.owners for t in tuned.terms)
         ]
-        tuned = tune(rival, [*tuned.terms, *idle], SEED, thorough=False)
+        tuned = tune(rival, [*tuned.terms, *idle], TUNING_SEED, thorough=False)
     chosen = _separated(space, tuned, points)
     chosen += space.level_terms(_INSTRUMENTS, int(layout.index[column]))
     standardised = np.append(-center, slopes) / scale
@@ -242,7 +253,7 @@ def _error_directions(gram: Floats, controls: int) -> Floats:
     information, directions = np.linalg.eigh(
         gram[controls:, controls:] - gram[controls:, :controls] @ partial_out
     )
-    count = int(np.clip(np.sum(information > _TELLING_INFORMATION), 1, _MOST_ERRORS))
+    count = int(np.clip(np.sum(information > TELLING_INFORMATION), 1, MOST_ERRORS))
     directions = directions[:, -count:] / np.sqrt(1 + information[-count:].clip(0))
     return np.vstack([-partial_out @ directions, directions])
 
@@ -258,10 +269,11 @@ def _with_spread(space: Workspace, location: Location) -> Location:
     ones = np.ones((len(points), 1))
     problem = TuningProblem(points, ones, sizes / mean, space.weights, _shortest(space))
     terms = [
-        space.term("spread", layout.index[[column]], 0.15),
-        space.term("spread", np.concatenate([layout.o, layout.z]), 0.35),
+        space.term("spread", layout.index[[column]], RANK_OF_SPREAD_BY_INDEX),
+        space.term("spread", np.concatenate([layout.o, layout.z]), RANK_OF_SPREAD_BY_ALL),
     ]
-    tuned = tune(problem, [replace(term, amplitude=0.1) for term in terms], SEED, thorough=False)
+    terms = [replace(term, amplitude=MODEST_AMPLITUDE) for term in terms]
+    tuned = tune(problem, terms, TUNING_SEED, thorough=False)
     return replace(
         location,
         spread=Fitted(tuned.terms, tuned.coefficients),

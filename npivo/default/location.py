@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Mask
+from npivo.constants import NARROWEST_SPREAD
 from npivo.default.warp import Warp
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import NOTHING, Fitted
@@ -15,8 +16,6 @@ from npivo.nuisance.jackknife import Jackknife
 from npivo.nuisance.layout import Layout, controls
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
-
-_NARROWEST_SPREAD = 0.25  # of the mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +107,7 @@ class Location:
         return found
 
     def scale(self, points: Floats) -> Floats:
-        relative = np.maximum(self.spread_intercept + self.spread(points), _NARROWEST_SPREAD)
+        relative = np.maximum(self.spread_intercept + self.spread(points), NARROWEST_SPREAD)
         return self.mean_spread * relative
 
 

@@ -14,12 +14,11 @@ from typing import Any
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import FARTHEST_DOSE, PROXY_SIZE_FLOOR
 from npivo.gp.screening import linear_coefficients
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Schema
-
-FAR = 4.0  # standard deviations of a dose, beyond which the proxies' spread stays as it is
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class Overlap:
         """The departures over their size, and that size."""
         # BLAS would round a row's product differently according to its place in the block.
         typical = np.einsum("ij,jk->ik", block.o, self.typical) + self.offsets
-        spread = np.exp(np.einsum("ij,jk->ik", block.o.clip(-FAR, FAR), self.log_spread))
+        doses = block.o.clip(-FARTHEST_DOSE, FARTHEST_DOSE)
+        spread = np.exp(np.einsum("ij,jk->ik", doses, self.log_spread))
         return (block.x[:, self.columns] - typical) / spread, spread
 
 
@@ -45,7 +45,7 @@ def find_overlap(schema: Schema, rows: Rows, sample: Block) -> Overlap:
     typical = linear_coefficients(given, sample.x[:, columns], sample.weights)
     sizes = np.abs(sample.x[:, columns] - given @ typical) + 1e-9
     log_spread, doses = np.zeros_like(typical), 1 + sum(v.width for v in schema.treatments)
-    log_sizes = np.log(sizes + 0.1 * sizes.mean(axis=0))
+    log_sizes = np.log(sizes + PROXY_SIZE_FLOOR * sizes.mean(axis=0))
     log_spread[:doses] = linear_coefficients(given[:, :doses], log_sizes, sample.weights)
     overlap = Overlap(columns, typical[1:], typical[0], log_spread[1:], np.empty((2, 0)))
     if not len(columns):

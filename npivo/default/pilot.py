@@ -11,6 +11,18 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import (
+    COVERING_LENGTHSCALE,
+    JOINT_HINT_STRETCH,
+    LONGEST_TREATMENT_HINT,
+    PART_AMPLITUDE,
+    PART_RANK,
+    RANK_OF_CONTROL,
+    RANK_OF_JOINT,
+    RANK_OF_TREATMENT,
+    RANK_OF_VARYING_CONTROL,
+    TUNING_SEED,
+)
 from npivo.default.location import Location, locate
 from npivo.gp.fitted import Fitted
 from npivo.gp.likelihood import Tuned
@@ -27,7 +39,7 @@ from npivo.instrumental.names import (
 )
 from npivo.nuisance.layout import Layout, controls
 from npivo.nuisance.means import beyond_kernels, find_hints, smooth_terms
-from npivo.nuisance.workspace import SEED, Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 
 
@@ -40,27 +52,27 @@ def tune_pilot(space: Workspace, points: Floats, learnt: tuple[Fitted, ...]) -> 
     distances = np.abs(points[:, curved])
     by = np.hstack([points[:, x], distances - distances.mean(axis=0)])
     hints, *slope_hints = find_hints(space, problem, np.concatenate([x, o]), by)
-    shared = np.minimum.reduce([2 * hints, *slope_hints])
+    softer, bends = (JOINT_HINT_STRETCH * hints, hints.clip(0, LONGEST_TREATMENT_HINT))
+    shared = np.minimum.reduce([softer, *slope_hints])
     several = len(np.unique(layout.owners[x])) > 1
     split = 1 / np.sqrt(len(x))
 
     terms = smooth_terms(space, COVARIATES, o, hints, 1.0)
-    terms += [space.term(TREATMENT, x[[a]], 0.35, np.minimum(hints, 1.0)) for a in curved]
+    terms += [space.term(TREATMENT, x[[a]], RANK_OF_TREATMENT, bends) for a in curved]
     if several:
-        terms.append(space.term(JOINT, x, 0.5))
+        terms.append(space.term(JOINT, x, RANK_OF_JOINT))
     if len(o):
         terms += [
-            space.term(SLOPE, o, split, np.minimum(2 * hints, slope_hints[a]), int(a)) for a in x
+            space.term(SLOPE, o, split, np.minimum(softer, slope_hints[a]), int(a)) for a in x
         ]
         if len(curved) or several:
             terms.append(space.term(INTERACTION, np.concatenate([x, o]), 1.0, shared))
-    terms += [space.term(CONTROL, layout.standardised[[a]], 0.15) for a in curved]
+    terms += [space.term(CONTROL, layout.standardised[[a]], RANK_OF_CONTROL) for a in curved]
     for a in x:
         given = np.concatenate([o, layout.z, layout.index[[a]]])
-        terms.append(
-            space.term(VARYING_CONTROL, given, 0.4 * split, None, int(layout.deviation[a]))
-        )
-    return tune(problem, terms, SEED, essential=x)
+        share = RANK_OF_VARYING_CONTROL * split
+        terms.append(space.term(VARYING_CONTROL, given, share, None, int(layout.deviation[a])))
+    return tune(problem, terms, TUNING_SEED, essential=x)
 
 
 def _flat(layout: Layout, learnt: tuple[Fitted, ...], points: Floats) -> Floats:
@@ -100,7 +112,9 @@ def separated_terms(layout: Layout, tuned: Tuned) -> tuple[KernelTerm, ...]:
     for interaction in interactions:
         along_o = interaction.restricted(np.isin(interaction.bumps.columns, layout.o))
         along_o = replace(
-            along_o, amplitude=0.3 * along_o.amplitude, max_rank=along_o.max_rank * 2 // 3
+            along_o,
+            amplitude=PART_AMPLITUDE * along_o.amplitude,
+            max_rank=int(PART_RANK * along_o.max_rank),
         )
         for name, multiplier in ((COVARIATES, None), *((SLOPE, int(a)) for a in layout.x)):
             part = replace(along_o, name=name, multiplier=multiplier)
@@ -116,6 +130,7 @@ def separated_terms(layout: Layout, tuned: Tuned) -> tuple[KernelTerm, ...]:
 def _covers(term: KernelTerm, other: KernelTerm) -> bool:
     """Whether a term can already do all that another of its kind would."""
     own = dict(zip(term.bumps.columns, term.bumps.lengthscales, strict=True))
-    wanted = zip(other.bumps.columns, other.bumps.lengthscales, strict=True)
+    longest = COVERING_LENGTHSCALE * other.bumps.lengthscales
+    wanted = zip(other.bumps.columns, longest, strict=True)
     alike = (term.name, term.multiplier) == (other.name, other.multiplier)
-    return alike and all(own.get(column, np.inf) < 1.5 * length for column, length in wanted)
+    return alike and all(own.get(column, np.inf) < length for column, length in wanted)

@@ -5,29 +5,31 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import (
+    ABOVE_FAINTEST,
+    ABOVE_TUNED,
+    AMPLITUDE_RATIO,
+    FAINT_AMPLITUDE,
+    FAINTEST_AMPLITUDE,
+    FLAT,
+    FREE_MIRROR,
+    GENERAL_SHAPE,
+    LARGEST_VARIANCE,
+    MIRROR_RATIO,
+    MIRROR_START,
+    MODEST_AMPLITUDE,
+    NO_CURVATURE,
+    NO_INTERACTION,
+    NO_MIRROR,
+    SHAPES,
+    SLOPE_VARIANCE,
+)
 from npivo.default.averaging import Catalogue
 from npivo.default.design import StageTwoDesign
 from npivo.gp.block_priors import Prior, column_blocks, isotropic
-from npivo.gp.evidence import FLAT
 from npivo.gp.splines import Splines
 from npivo.gp.terms import KernelTerm
 from npivo.instrumental import names
-
-_SLOPE_VARIANCE = 9.0  # of a standardised slope: wide, yet finite where the instruments say nothing
-_FAINTEST = 2.0  # the least amplitude in a catalogue, over what the rows could just detect
-_FAINT_AMPLITUDE = 1e-3
-# The prior chances that a block is absent.
-_NO_CURVATURE, _NO_INTERACTION, _NO_MIRROR = 0.15, 0.1, 0.5
-
-# Each is a family and a lengthscale. Confounding may take any shape that f may, or f would get the
-# credit for that shape by default.
-_SHAPES = (
-    ("gaussian", 2.2),
-    ("gaussian", 0.8),
-    ("matern32", 0.7),
-    *(("band", lengthscale) for lengthscale in (2.2, 1.4, 0.9)),
-)
-_GENERAL_SHAPE = "matern32", 0.7
 
 
 def _tuned(name: str, columns: Integers, shape: Floats, amplitude: float) -> Prior:
@@ -38,25 +40,20 @@ def unpaired_priors(
     design: StageTwoDesign, terms: tuple[KernelTerm, ...], noise: float
 ) -> list[Prior]:
     """For the columns in o alone, the treatments' slopes, and the control functions."""
-    features, parts, slopes = design.features, design.parts, _SLOPE_VARIANCE / noise
+    features, parts, slopes = design.features, design.parts, SLOPE_VARIANCE / noise
     flat, trends, along, *kernels = column_blocks(features.exogenous_widths, 0)
-    leans = trends[: 2 * len(features.trends) : 2]
+    x, leans = features.layout.x, trends[: 2 * len(features.trends) : 2]
     priors = [
         isotropic(names.CONTROLS, flat, FLAT + slopes),
-        _tuned(names.LEANS, leans, np.eye(len(leans)), 0.1),
+        _tuned(names.LEANS, leans, np.eye(len(leans)), MODEST_AMPLITUDE),
         isotropic(names.TRENDS, np.setdiff1d(trends, leans), slopes),
-        _tuned(names.TREND_SPLINES, along, np.eye(len(along)), _FAINT_AMPLITUDE),
-        isotropic(names.LINEAR, parts.endogenous.start + features.layout.x, slopes),
-        _tuned(
-            names.MIRROR, parts.mirror.start + features.layout.x, np.eye(len(design.locations)), 0.1
-        ),
+        _tuned(names.TREND_SPLINES, along, np.eye(len(along)), FAINT_AMPLITUDE),
+        isotropic(names.LINEAR, parts.endogenous.start + x, slopes),
+        _tuned(names.MIRROR, parts.mirror.start + x, np.eye(len(x)), MODEST_AMPLITUDE),
     ]
     for splines in features.dose_splines.values():
-        priors.append(
-            _tuned(
-                names.DOSE, kernels.pop(0), splines.prior_factor(*_GENERAL_SHAPE), _FAINT_AMPLITUDE
-            )
-        )
+        shape = splines.prior_factor(*GENERAL_SHAPE)
+        priors.append(_tuned(names.DOSE, kernels.pop(0), shape, FAINT_AMPLITUDE))
     for columns, term in zip(kernels, features.covariate_terms, strict=True):
         priors.append(_tuned(term.name, columns, term.bumps.whitener(), term.amplitude))
     blocks = column_blocks(design.control_widths, parts.control.start)
@@ -73,7 +70,7 @@ def paired_priors(
 ) -> list[tuple[Prior, Prior]]:
     """For each curved or interacting block of f, and its mirror. The splines come first."""
     features, parts = design.features, design.parts
-    shapes = [splines.prior_factor(*_GENERAL_SHAPE) for splines in features.splines]
+    shapes = [splines.prior_factor(*GENERAL_SHAPE) for splines in features.splines]
     shapes += [np.eye(modes.rank) for modes in features.joint]
     shapes += [product.term.bumps.whitener() for product in features.products]
     sources = [
@@ -84,7 +81,7 @@ def paired_priors(
     pairs = []
     for columns, shape, term in zip(blocks, shapes, sources, strict=True):
         mirrored = columns + parts.mirror.start - parts.endogenous.start
-        mirror = _tuned(names.MIRROR, mirrored, shape, 0.3 * term.amplitude)
+        mirror = _tuned(names.MIRROR, mirrored, shape, MIRROR_START * term.amplitude)
         if not control_function:
             mirror = Prior(names.MIRROR, mirrored, shape * np.sqrt(_free(term.amplitude, noise)))
         pairs.append((_tuned(term.name, columns, shape, term.amplitude), mirror))
@@ -93,7 +90,7 @@ def paired_priors(
 
 def _free(amplitude: float, noise: float) -> float:
     """An amplitude at which a mirror takes whatever the instruments do not claim for f."""
-    return max(30 * amplitude, 3 / noise)
+    return max(FREE_MIRROR * amplitude, LARGEST_VARIANCE / noise)
 
 
 def catalogues(
@@ -104,19 +101,17 @@ def catalogues(
     control_function: bool,
 ) -> tuple[Catalogue, Catalogue]:
     """For a block and its mirror. `size` is the information in the block at amplitude 1."""
-    amplitude, low = pair[0].amplitude or 0.0, _FAINTEST / max(size, 1e-9)
+    amplitude, low = pair[0].amplitude or 0.0, FAINTEST_AMPLITUDE / max(size, 1e-9)
     if splines:
-        shapes = [splines.prior_factor(*shape) for shape in _SHAPES]
-        high, absent = 3 / noise, _NO_CURVATURE
+        shapes = [splines.prior_factor(*shape) for shape in SHAPES]
+        high, absent = LARGEST_VARIANCE / noise, NO_CURVATURE
     else:
         shapes = [np.eye(len(pair[0].columns))]
-        high, absent = (
-            max(10 * amplitude, 10 * (pair[1].amplitude or 0), 100 * low),
-            _NO_INTERACTION,
-        )
-    real = _catalogue(shapes, low, high, 3.0, absent)
+        tuned, absent = max(amplitude, pair[1].amplitude or 0), NO_INTERACTION
+        high = max(ABOVE_TUNED * tuned, ABOVE_FAINTEST * low)
+    real = _catalogue(shapes, low, high, AMPLITUDE_RATIO, absent)
     if control_function:
-        return real, _catalogue(shapes, low, high, 7.0, _NO_MIRROR)
+        return real, _catalogue(shapes, low, high, MIRROR_RATIO, NO_MIRROR)
     free = np.array([_free(amplitude, noise)])
     return real, Catalogue([np.eye(len(shapes[0]))], free, np.zeros((1, 1)))
 

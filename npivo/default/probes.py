@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import MOST_MODERATORS
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable, effect_columns
-
-_MOST_MODERATORS = 12
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,11 @@ def make_probes(schema: Schema, sample: Block) -> Probes:
     linear = [column for variable in schema.o for column in effect_columns(variable)]
     squares = [width + column for column in bending(schema.o)]
     moderators = np.eye(2 * width)[
-        :, linear + squares if len(linear + squares) <= _MOST_MODERATORS else linear
+        :, linear + squares if len(linear + squares) <= MOST_MODERATORS else linear
     ]
-    if moderators.shape[1] > _MOST_MODERATORS:
+    if moderators.shape[1] > MOST_MODERATORS:
         components = np.linalg.eigh(np.cov(sample.o[:, linear], rowvar=False))[1]
-        moderators = moderators @ components[:, -_MOST_MODERATORS:]
+        moderators = moderators @ components[:, -MOST_MODERATORS:]
     return Probes(
         np.concatenate([effect_columns(variable) for variable in schema.z]),
         # A discrete treatment leaves a many-valued instrument with moments to spare.

@@ -12,16 +12,14 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import FEWEST_ROWS_TO_SKETCH, SKETCH_ROWS
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns, Rows
 from npivo.rows.sums import Summer, guard_rounding, products_of
 
-_FEWEST_ROWS = 80_000  # below this, all rows are used for everything
-
 
 def sketch_size(rows: Rows) -> int:
-    # Its noise multiplies the error of a first fit to the same rows, so its square must follow n.
-    return round(80 * np.sqrt(rows.count))
+    return round(SKETCH_ROWS * np.sqrt(rows.count))
 
 
 def sketched_products(
@@ -34,7 +32,7 @@ def sketched_products(
     that the rows are too few to gain by this, or that absorbed factors need them all.
     """
     rows = summer.rows
-    if rows.count < _FEWEST_ROWS or summer.levels:
+    if rows.count < FEWEST_ROWS_TO_SKETCH or summer.levels:
         return None
     sample = Rows.of(rows.sample(sketch_size(rows)))
     rough = products_of(sample, columns) * rows.count / sample.count

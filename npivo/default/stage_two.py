@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import EMBEDDING_NOISE, MOST_BLOCK_VARIANCE
 from npivo.default.averaging import average_priors
 from npivo.default.design import StageTwoDesign
 from npivo.default.priors import catalogues, paired_priors, unpaired_priors
@@ -18,10 +19,6 @@ from npivo.gp.splines import Splines
 from npivo.gp.terms import KernelTerm
 from npivo.instrumental import names
 from npivo.nuisance.workspace import Workspace
-
-# Much of the embedding is fixed by the location-scale model, and carries no noise of its own.
-_EMBEDDING_NOISE = 0.5
-_MOST_VARIANCE = 4.0  # that one block of f is expected to have, over the outcome's
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def solve_stage_two(
 def _plausible(prior: Prior, gram: Floats, noise: float) -> Prior:
     """With many rows, vast shapes in f and its mirror could cancel, to mend a control function."""
     own = np.sum(prior.factor * (gram[np.ix_(prior.columns, prior.columns)] @ prior.factor))
-    return prior.scaled(min(1.0, _MOST_VARIANCE * gram[-1, -1] / (noise * own + 1e-300)))
+    return prior.scaled(min(1.0, MOST_BLOCK_VARIANCE * gram[-1, -1] / (noise * own + 1e-300)))
 
 
 def essential_variables(
@@ -91,10 +88,7 @@ def essential_variables(
     theta = assemble(priors, len(gram)) @ solve_ridge(whiten(gram, priors), rows).coefficients
     in_curve = np.arange(len(gram)) < parts.curve.stop
     linear = np.r_[
-        : design.features.control_width,
-        parts.endogenous.start + x,
-        parts.mirror.start + x,
-        -1,
+        : design.features.control_width, parts.endogenous.start + x, parts.mirror.start + x, -1
     ]
     return np.column_stack([np.eye(len(gram))[:, linear], theta * in_curve, theta * ~in_curve])
 
@@ -110,7 +104,7 @@ def _error_priors(
     along = gram[v, h] @ theta
     total = theta @ gram[h, h] @ theta
     linear = along @ np.linalg.lstsq(gram[np.ix_(v, v)], along, rcond=1e-10)[0]
-    sizes = np.array([*[total / len(v)] * len(v), _EMBEDDING_NOISE * (total - linear) / rows])
+    sizes = np.array([*[total / len(v)] * len(v), EMBEDDING_NOISE * (total - linear) / rows])
     blocks = column_blocks(design.error_widths, design.parts.error.start)
     return [
         isotropic(names.ERROR, columns, max(size / (rows * ridge.noise), 1e-12))

@@ -6,6 +6,7 @@ from functools import partial
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
+from npivo.constants import STAGE_TWO_WEIGHT, TUNING_SEED
 from npivo.default import pilot
 from npivo.default.curve import fitted_curve
 from npivo.default.design import StageTwoDesign, stage_one_outputs
@@ -26,14 +27,11 @@ from npivo.gp.terms import KernelTerm
 from npivo.instrumental import names
 from npivo.instrumental.curve_errors import confront
 from npivo.nuisance.layout import Layout
-from npivo.nuisance.workspace import SEED, Workspace, prepare
+from npivo.nuisance.workspace import Workspace, prepare
 from npivo.rows.fold import Rows
 from npivo.rows.progress import begin_stage
 from npivo.schema import Schema
 
-_STAGE_TWO_WEIGHT = (
-    0.7  # the most weight that stage II has in the curve; the instruments' own has the rest
-)
 _SEEDED = names.COVARIATES, names.CONTROL, names.VARYING_CONTROL
 _UNCONVERGED = (
     "Tuning of {} was still improving when it stopped, so the fit may be rougher or smoother than "
@@ -80,7 +78,7 @@ def fit_default(
         )
         system = build_system(schema, space, design, posterior)
         f = design.parts.curve
-        errors = confront(system, posterior.coefficients[f], _STAGE_TWO_WEIGHT)
+        errors = confront(system, posterior.coefficients[f], STAGE_TWO_WEIGHT)
         overlap, weights = find_overlap(schema, rows, space.sample), space.summer.level_weights
         curve = fitted_curve(
             system, features, errors.coefficients, posterior.noise, weights, overlap
@@ -95,7 +93,7 @@ def _placed(
     """The landmarks of a kernel that the treatment enters set what its instruments are, and could
     move an effect by half a standard error. So the seed places only the others."""
     return tuple(
-        space.for_all_rows((term,), points, seed if term.name in _SEEDED else SEED)[0]
+        space.for_all_rows((term,), points, seed if term.name in _SEEDED else TUNING_SEED)[0]
         for term in terms
     )
 

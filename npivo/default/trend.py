@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import TREND_SPLINES
 from npivo.default.location import Location
 from npivo.gp.fitted import Fitted
 from npivo.gp.screening import linear_coefficients
@@ -15,8 +16,6 @@ from npivo.instrumental.names import COVARIATES
 from npivo.nuisance.layout import controls
 from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
-
-_TREND_SPLINES = 4
 
 
 @dataclass(frozen=True)
@@ -58,5 +57,5 @@ def fit_trend(space: Workspace, location: Location) -> Trend:
     linear_lean = linear_coefficients(flat, sample.z @ direction - curved[:, 0], space.weights)
     place = sample.o @ linear[1 : 1 + sample.o.shape[1]] + curved @ loadings
     center, scale = float(place.mean()), float(place.std()) + 1e-6
-    splines = fit_splines((place - center) / scale, space.weights, _TREND_SPLINES)
+    splines = fit_splines((place - center) / scale, space.weights, TREND_SPLINES)
     return Trend(lean, baseline, linear_lean, linear, loadings, center, scale, splines)

@@ -7,11 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
-
-_SCORES = np.linspace(-2.7, 2.7, 19)
-_FEWEST_ROWS = 200
-_BINS = 10
-_CHANCE_DEPARTURE = 0.75  # the 95th percentile of the Anderson-Darling statistic of normal noise
+from npivo.constants import CHANCE_DEPARTURE, FEWEST_ROWS_TO_WARP, WARP_BINS, WARP_SCORES
 
 
 @dataclass(frozen=True)
@@ -42,9 +38,12 @@ def normal_scores(column: Floats, weights: Floats) -> Warp | None:
     """The warp that makes a column normal, unless it has ties or too few rows to say."""
     from scipy.special import ndtr
 
-    knots = np.interp(ndtr(_SCORES), np.sort(_ranks(column, weights)), np.sort(column))
-    smooth = weights.sum() >= _FEWEST_ROWS and len(np.unique(column)) >= _FEWEST_ROWS / 2
-    return Warp(knots, _SCORES) if smooth and np.diff(knots).min() > 1e-7 else None
+    scores = np.linspace(*WARP_SCORES)
+    knots = np.interp(ndtr(scores), np.sort(_ranks(column, weights)), np.sort(column))
+    smooth = (
+        weights.sum() >= FEWEST_ROWS_TO_WARP and len(np.unique(column)) >= FEWEST_ROWS_TO_WARP / 2
+    )
+    return Warp(knots, scores) if smooth and np.diff(knots).min() > 1e-7 else None
 
 
 def towards_normal(noise: Floats, weights: Floats) -> Floats:
@@ -58,7 +57,7 @@ def towards_normal(noise: Floats, weights: Floats) -> Floats:
     spread = np.sqrt(np.average(noise**2, weights=weights)) + 1e-300
     ranks = _ranks(noise, weights)
     anderson_darling = weights @ ((ndtr(noise / spread) - ranks) ** 2 / (ranks * (1 - ranks)))
-    chance = _CHANCE_DEPARTURE / max(anderson_darling, _CHANCE_DEPARTURE)
+    chance = CHANCE_DEPARTURE / max(anderson_darling, CHANCE_DEPARTURE)
     return np.asarray(noise + chance * (spread * ndtri(ranks) - noise))
 
 
@@ -76,6 +75,6 @@ def warp_gain(warp: Warp, column: Floats, weights: Floats, plain: Floats, warped
 
 def _fit(fitted: Floats, residuals: Floats, weights: Floats) -> float:
     """A normal log likelihood whose variance may change with the mean, as stage I's does."""
-    bins = np.searchsorted(np.quantile(fitted, np.arange(1, _BINS) / _BINS), fitted)
+    bins = np.searchsorted(np.quantile(fitted, np.arange(1, WARP_BINS) / WARP_BINS), fitted)
     mass = np.bincount(bins, weights) + 1e-9
     return float(-mass @ np.log(np.bincount(bins, weights * residuals**2) / mass + 1e-12) / 2)

@@ -6,10 +6,10 @@ They read the named columns of a system of moments, and change no estimate.
 from __future__ import annotations
 
 from npivo.blocks import single_threaded_blas
+from npivo.constants import WEAK_F
 from npivo.diagnostics import linear, specification, strength
 from npivo.diagnostics.records import ConfidenceSet, Diagnostics
 from npivo.diagnostics.scores import measure, partial_out_covariates, plain_instruments
-from npivo.fit import WEAK_F
 from npivo.instrumental.system import System
 from npivo.rows.fold import Rows
 

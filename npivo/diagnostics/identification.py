@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import BUNCHED, FEW_INSTRUMENT_VALUES
 from npivo.data.options import listed
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Schema, Variable
 
-FEW_VALUES = 12  # instruments with more values than this, jointly, can trace out a curve
 _MANY_VALUES = 100  # the count stops here
-_BUNCHED = 0.1  # the share of the weight on an end of a treatment's range that hides its slope
 _NAMED_GROUPS = 3
 
 
@@ -56,11 +55,9 @@ def identify(schema: Schema, rows: Rows) -> Identification:
     distinct: Any
     on_ends, distinct = rows.sum(partial(_ends_and_values, continuous, few))
     values = len(distinct.rows) if few else _MANY_VALUES
-    untraced = (each.name for each in continuous if each.distinct > values <= FEW_VALUES)
+    untraced = (each.name for each in continuous if each.distinct > values <= FEW_INSTRUMENT_VALUES)
     shares = on_ends.max(axis=0, initial=0) / rows.count
-    bunched = (
-        each.name for each, share in zip(continuous, shares, strict=True) if share > _BUNCHED
-    )
+    bunched = (each.name for each, share in zip(continuous, shares, strict=True) if share > BUNCHED)
     return Identification(values, tuple(untraced), tuple(bunched))
 
 

@@ -14,27 +14,33 @@ import numpy as np
 
 from npivo.arrays import Floats, Mask
 from npivo.blocks import single_threaded_blas
+from npivo.constants import (
+    CLEAR_WAVE,
+    CYCLES,
+    KNOTS_PER_CYCLE,
+    MOST_FITTED_SHARE,
+    ROOT_ROWS_PER_CYCLE,
+    SAMPLE_ROWS,
+    SMALL_LEVEL,
+    TRACE_PROBES,
+    WEAK_F,
+    WIDEST_SPAN,
+)
 from npivo.default.location import locate
 from npivo.default.tuned_fit import TunedFit
 from npivo.errors import NpivoError
-from npivo.fit import WEAK_F
 from npivo.gp.algebra import spans
+from npivo.gp.evidence import left_over
 from npivo.gp.splines import Splines, fit_splines
 from npivo.nuisance.layout import controls
 from npivo.rows.block import Block
-from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.fold import Rows
 from npivo.rows.levels import LevelEffects
 from npivo.rows.sums import Summer
 from npivo.rows.worth import inflation
 from npivo.schema import Schema, Variable
 
-_FEWEST_CYCLES, _MOST_CYCLES = 2, 12
-_KNOTS_PER_CYCLE = 4  # cubic splines then hold over 99% of a wave
-_WIDEST_SPAN = 5  # in interquartile ranges, so that outliers do not set the frequencies
-_SMALL_LEVEL = 50  # rows
-_PROBES = 12  # their own noise adds one twelfth to the variance of a wave that T removes
 _REDUNDANT = 1e-7
-_CLEAR = 3.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Spectrum:
 
     @property
     def clear(self) -> Mask:
-        return self.squares > _CLEAR * self.errors
+        return self.squares > CLEAR_WAVE * self.errors
 
 
 @dataclass(frozen=True)
@@ -179,7 +185,7 @@ def measure_smoothing(
         of_o, of_both = _orthonormal(gram, blocks[0], blocks[1])
         ranks = [round(np.sum(each * (gram @ each))) for each in (of_o, of_both)]
         fitted = sum(ranks)
-        if fitted > within / 2 or ranks[1] > 0.75 * independent:
+        if fitted > within / 2 or ranks[1] > MOST_FITTED_SHARE * independent:
             raise NpivoError(
                 f"smoothing() fits {fitted} functions of the instruments and covariates, and these "
                 f"data, worth about {independent:,.0f} independent rows, are too few for that."
@@ -194,9 +200,9 @@ def measure_smoothing(
         )
         covariance = rows.score_moments(partial(_scores, columns, effects, projections))[1]
     # Fitting shrinks the residuals, the more so where few clusters carry the information.
-    shrinkage = max(1 - fitted / independent, 0.1) * within / rows.count
+    shrinkage = left_over(1, fitted / independent) * within / rows.count
     covariance = covariance / (rows.count**2 * shrinkage)
-    split = total * (_PROBES + 1)
+    split = total * (TRACE_PROBES + 1)
     squares, errors = projections[0].corrected(covariance[:split, :split])
     beyond = Spectrum(extents[0], *projections[1].corrected(covariance[split:, split:]))
     strong = _leading(
@@ -241,20 +247,19 @@ def _plan(
     """As many waves and knots as the rows support, and the span of one cycle in each variable."""
     layout = fit.design.features.layout
     variables = [treatment, covariate] if covariate else [treatment]
-    # In a small level the index holds much of a row's own treatment.
-    large_levels = summer.rows.count >= _SMALL_LEVEL * summer.levels
+    large_levels = summer.rows.count >= SMALL_LEVEL * summer.levels
     where = layout.column_of(treatment), layout.column_of(covariate) if covariate else None
     columns = _WaveColumns(fit, *where, large_levels, np.average(sample.z, 0, sample.weights))
     varied, bent, *_ = columns.inputs(sample)
-    cycles = int(np.clip(math.sqrt(independent) / 5, _FEWEST_CYCLES, _MOST_CYCLES))
+    cycles = int(np.clip(math.sqrt(independent) / ROOT_ROWS_PER_CYCLE, *CYCLES))
     extents, frequencies = [], []
     for variable, values in zip(variables, varied.T, strict=True):
         middle = float(np.ptp(np.quantile(values, [0.25, 0.75]))) or math.inf
-        extents.append(min(variable.high - variable.low, _WIDEST_SPAN * middle))
+        extents.append(min(variable.high - variable.low, WIDEST_SPAN * middle))
         # On few values a fast wave is a slow one in disguise.
         count = max(min(cycles, (variable.distinct - 1) // 2), 1)
         frequencies.append(2 * np.pi * np.arange(1, count + 1) / extents[-1])
-    knots = np.full(bent.shape[1], _KNOTS_PER_CYCLE * cycles)
+    knots = np.full(bent.shape[1], KNOTS_PER_CYCLE * cycles)
     instruments = knots[len(variables) + 1 :]
     instruments //= max(len(instruments), 1)
     splines = tuple(
@@ -298,14 +303,14 @@ class _Projection:
         coefficients = basis.T @ gram @ waves
         fitted = basis @ coefficients
         residuals = waves - fitted - known @ (known.T @ gram @ waves)
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (basis.shape[1], 2 * _PROBES))
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (basis.shape[1], 2 * TRACE_PROBES))
         return cls(waves, fitted, residuals, basis @ signs, _pair_sums((coefficients**2).sum(0)))
 
     def scores(self, values: Floats) -> Floats:
         """For each wave, the influence of a row on its share, then each probe times its noise."""
         waves, fitted, left = (values @ each for each in (self.waves, self.fitted, self.residuals))
         influence = _pair_sums(fitted * (fitted + 2 * left)) - self.shares * _pair_sums(waves**2)
-        probes = (values @ self.probes).reshape(len(values), 2, _PROBES)
+        probes = (values @ self.probes).reshape(len(values), 2, TRACE_PROBES)
         noise = left.reshape(len(values), 2, -1).swapaxes(1, 2) @ probes
         return np.concatenate([influence[:, :, None], noise], axis=2).reshape(len(values), -1)
 
@@ -316,12 +321,12 @@ class _Projection:
         signal the variance is 2 tr V^2. The probes estimate both (Hutchinson 1989), at far less
         cost than V itself.
         """
-        own = np.array([covariance[at, at] for at in spans([_PROBES + 1] * len(self.shares))])
+        own = np.array([covariance[at, at] for at in spans([TRACE_PROBES + 1] * len(self.shares))])
         traces = np.diagonal(own, axis1=1, axis2=2)[:, 1:]
         between = (own[:, 1:, 1:] ** 2).sum(axis=(1, 2)) - (traces**2).sum(axis=1)
-        floor = 2 * between.clip(0) / (_PROBES * (_PROBES - 1))
+        floor = 2 * between.clip(0) / (TRACE_PROBES * (TRACE_PROBES - 1))
         # The influence's variance counts the fitted noise twice.
-        variances = np.maximum(own[:, 0, 0] - floor, floor) + floor / _PROBES
+        variances = np.maximum(own[:, 0, 0] - floor, floor) + floor / TRACE_PROBES
         return self.shares - traces.mean(axis=1), np.sqrt(variances)
 
 

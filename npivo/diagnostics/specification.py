@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import CURVATURE_PROBES, FEW_INSTRUMENT_VALUES
 from npivo.data.options import listed
-from npivo.diagnostics.identification import FEW_VALUES
 from npivo.diagnostics.records import HypothesisTest
 from npivo.diagnostics.scores import Measured, Moments, plain_instruments
 from npivo.instrumental import names
@@ -22,7 +22,6 @@ from npivo.instrumental.system import System
 from npivo.rows.fold import Rows
 from npivo.schema import Schema
 
-_CURVATURE_PROBES = 4
 _FAINT = 1e-8  # of a probe's squared size a row: all that rounding leaves of one that is absorbed
 _BRIDGE = "it would concern the outcome proxies, and not the treatment"
 
@@ -77,7 +76,7 @@ def linearity(system: System, values: int) -> Question:
     name, null = "Linearity", "f is linear in the treatments, at each value of the covariates"
     spare = values - 1 - system.parts.width
     joint = [prior.columns for prior in system.priors if prior.name == names.JOINT]
-    columns = [column for own in (*system.bends, *joint) for column in own[:_CURVATURE_PROBES]]
+    columns = [column for own in (*system.bends, *joint) for column in own[:CURVATURE_PROBES]]
     if system.schema.proximal:
         return Question(name, null, _BRIDGE)
     if all(each.kind != "continuous" for each in system.schema.x):
@@ -126,7 +125,7 @@ def overidentification(schema: Schema, system: System, values: int) -> Question:
     if probes.shape[1] <= parts.width:
         return Question(name, null, f"it needs more {sources} than treatments")
     curved = [each.name for each in schema.x if each.kind == "continuous"]
-    if curved and values - 1 <= len(plain) < FEW_VALUES:
+    if curved and values - 1 <= len(plain) < FEW_INSTRUMENT_VALUES:
         reason = (
             f"a curve in {listed(curved)} can bend to agree with each of the {values} values of "
             f"the {sources}; it needs another one, or one with more values"

@@ -7,21 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import DOUBTFUL_F, INFLATED_F, WEAK_F
 from npivo.diagnostics.records import InstrumentStrength
-from npivo.diagnostics.scores import (
-    Measured,
-    Moments,
-    Partialled,
-    partial_out_covariates,
-    project,
-)
-from npivo.fit import WEAK_F
+from npivo.diagnostics.scores import Measured, Moments, Partialled, partial_out_covariates, project
 from npivo.gp.evidence import left_over
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import needs_curved_first_stage
 
 _FAINT = 1e-12
-_DOUBTFUL_F = 40.0  # below this, a robust F may well be weak where the classical one is not
 
 
 @dataclass(frozen=True)
@@ -64,7 +57,7 @@ def first_stages(system: System, left: Partialled) -> list[Relevance]:
 def may_be_weak(system: System) -> bool:
     """A check that needs no pass over the rows."""
     stages = first_stages(system, partial_out_covariates(system))
-    return any(stage.classical_f(system.effective_rows) < _DOUBTFUL_F for stage in stages)
+    return any(stage.classical_f(system.effective_rows) < DOUBTFUL_F for stage in stages)
 
 
 def strength(
@@ -87,7 +80,7 @@ def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
     robust, classical = found.f_statistic, stage.classical_f(rows)
     if robust < WEAK_F:
         return f"{found.term!r} (F = {robust:.1f})"
-    doubted = classical < min(WEAK_F, robust / 3)
+    doubted = classical < min(WEAK_F, robust / INFLATED_F)
     return (
         f"{found.term!r} (classical F = {classical:.1f}, though the robust F is {robust:.1f})"
         * doubted

@@ -12,13 +12,17 @@ import numpy as np
 
 from npivo._compiled.cosine import cosine
 from npivo.arrays import Floats, Mask
-
-_WAVES, _BATCH_ROWS, _RATE = 48, 256, 0.015
-_STEPS_PER_ROOT_ROW = 20
-# Each parameter pays about the logarithm of its square, so that those without evidence go to zero.
-_FREQUENCY_PRICE, _AMPLITUDE_PRICE, _NEGLIGIBLE = 1.5, 1.0, 1e-3
-_TRIAL_SHARE = 0.15  # of the steps: these pay no such price, and then must show some promise
-_PROMISING_T = 1.5
+from npivo.constants import (
+    AMPLITUDE_PRICE,
+    COSINE_BATCH_ROWS,
+    COSINE_RATE,
+    COSINE_STEPS,
+    COSINES,
+    FREQUENCY_PRICE,
+    NEGLIGIBLE_SQUARE,
+    PROMISING_T,
+    TRIAL_SHARE,
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +50,20 @@ def learn_cosines(
     width, scale = inputs.shape[1], np.sqrt(np.average(target**2, weights=weights)) + 1e-300
     design = np.column_stack([inputs, np.ones(len(inputs)), target / scale]).astype(np.float32)
     rows, held, worth = design[~held_out], design[held_out], float(weights[~held_out].sum())
-    batches = np.array_split(np.arange(len(rows)), max(len(rows) // _BATCH_ROWS, 1))
+    batches = np.array_split(np.arange(len(rows)), max(len(rows) // COSINE_BATCH_ROWS, 1))
     shares = (weights[~held_out] * len(batches) / worth).astype(np.float32)
     rng = np.random.default_rng(0)
-    parameters = np.zeros((width + 2, _WAVES), np.float32)
+    parameters = np.zeros((width + 2, COSINES), np.float32)
     angles, frequencies, amplitudes = parameters[:-1], parameters[:-2], parameters[-1]
-    angles[-1] = rng.uniform(0, 2 * np.pi, _WAVES)
-    frequencies[:] = rng.normal(size=(width, _WAVES)) / np.sqrt(width)
+    angles[-1] = rng.uniform(0, 2 * np.pi, COSINES)
+    frequencies[:] = rng.normal(size=(width, COSINES)) / np.sqrt(width)
     gradient, mean, square = np.zeros((3, *parameters.shape), np.float32)
-    steps, noise = round(_STEPS_PER_ROOT_ROW * np.sqrt(len(rows))), 1.0
-    trial = round(_TRIAL_SHARE * steps)
+    steps, noise = round(COSINE_STEPS * np.sqrt(len(rows))), 1.0
+    trial = round(TRIAL_SHARE * steps)
     for step in range(steps):
         if step == trial:
             agreement = np.cos(held[:, :-1] @ angles) @ amplitudes * held[:, -1] * weights[held_out]
-            if agreement.sum() <= _PROMISING_T * np.linalg.norm(agreement):
+            if agreement.sum() <= PROMISING_T * np.linalg.norm(agreement):
                 return Cosines.none(width), np.empty(0)
         places = batches[step % len(batches)]
         batch, share = rows[places[0] : places[-1] + 1], shares[places[0] : places[-1] + 1]
@@ -73,13 +77,13 @@ def learn_cosines(
 
         squares, sizes = frequencies**2, amplitudes**2
         of_input = (squares @ sizes)[:, None] / (sizes.sum() + 1e-9)
-        variances = (squares + of_input) / 2 + _NEGLIGIBLE if step >= trial else 1.0
-        gradient[:-2] += _FREQUENCY_PRICE * noise / worth * frequencies / variances
-        gradient[-1] += _AMPLITUDE_PRICE * noise / worth * amplitudes / (sizes + _NEGLIGIBLE)
+        variances = (squares + of_input) / 2 + NEGLIGIBLE_SQUARE if step >= trial else 1.0
+        gradient[:-2] += FREQUENCY_PRICE * noise / worth * frequencies / variances
+        gradient[-1] += AMPLITUDE_PRICE * noise / worth * amplitudes / (sizes + NEGLIGIBLE_SQUARE)
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient**2 - square)
         spread = np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-5
-        parameters -= _RATE * (1 - step / steps) * mean / spread
+        parameters -= COSINE_RATE * (1 - step / steps) * mean / spread
 
     evidence = (frequencies * amplitudes) ** 2 * worth / noise
     freedom = float(np.sum(evidence / (1 + evidence)))

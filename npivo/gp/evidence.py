@@ -8,16 +8,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats, Mask
+from npivo.constants import (
+    AMPLITUDE_STEPS,
+    GREAT_GAIN,
+    LEAST_FREE_SHARE,
+    LENGTH_COST,
+    LOG_AMPLITUDE_MEAN,
+    LOG_AMPLITUDE_SD,
+    NEGLIGIBLE_GAIN,
+    ROUGHNESS_COST,
+)
 from npivo.gp.algebra import posterior_factor
 
-FLAT = 1e4  # the amplitude of columns that are not to be shrunk
-_LOG_AMPLITUDE_MEAN, _LOG_AMPLITUDE_SD = np.log(0.1), 3.0
-_ROUGHNESS_COST, _LENGTH_COST = 3.0, 0.25
 _LOG_LIMIT = np.log(1e7)
 _SMALLEST_NOISE = 1e-7  # of the target's variance, so that an exact relation stays solvable
 _LONGEST_STEP = 2.0
-_NEGLIGIBLE_GAIN = 0.15
-_GREAT_GAIN = 10.0  # while a step promises this, the steps go on to twice their number
 
 # The log marginal likelihood, its gradient, and a positive definite stand-in for minus its Hessian.
 Derivatives = tuple[float, Floats, Floats]
@@ -70,7 +75,7 @@ class Ridge:
 
 def left_over(rows: float, unshrunk: float) -> float:
     """The rows that remain to measure the noise, once the unshrunk columns have used theirs."""
-    return max(rows - unshrunk, rows / 10)
+    return max(rows - unshrunk, rows * LEAST_FREE_SHARE)
 
 
 def solve_ridge(gram: Floats, rows: float) -> Ridge:
@@ -88,11 +93,11 @@ def log_prior(logs: Floats, is_amplitude: Mask) -> tuple[float, Floats, Floats]:
     A lengthscale pays for its inverse, as a lasso would, so that a variable without evidence is
     switched off rather than fitted to noise.
     """
-    distance = (logs - _LOG_AMPLITUDE_MEAN) / _LOG_AMPLITUDE_SD
-    roughness = _ROUGHNESS_COST * np.exp(-logs)
-    value = np.where(is_amplitude, -(distance**2) / 2, -roughness - _LENGTH_COST * logs)
-    gradient = np.where(is_amplitude, -distance / _LOG_AMPLITUDE_SD, roughness - _LENGTH_COST)
-    return float(value.sum()), gradient, np.where(is_amplitude, _LOG_AMPLITUDE_SD**-2, roughness)
+    distance = (logs - LOG_AMPLITUDE_MEAN) / LOG_AMPLITUDE_SD
+    roughness = ROUGHNESS_COST * np.exp(-logs)
+    value = np.where(is_amplitude, -(distance**2) / 2, -roughness - LENGTH_COST * logs)
+    gradient = np.where(is_amplitude, -distance / LOG_AMPLITUDE_SD, roughness - LENGTH_COST)
+    return (float(value.sum()), gradient, np.where(is_amplitude, LOG_AMPLITUDE_SD**-2, roughness))
 
 
 def climb(
@@ -132,16 +137,14 @@ def climb(
                 )
             step = step / max(1.0, (np.abs(step) / longest).max(initial=0.0))
         trial = np.clip(best + step, lowest, _LOG_LIMIT)
-        if gain < _NEGLIGIBLE_GAIN:
+        if gain < NEGLIGIBLE_GAIN:
             return trial, gain
-        if taken >= steps and gain < _GREAT_GAIN:
+        if taken >= steps and gain < GREAT_GAIN:
             break
     return best + (trial - best) / 2, gain
 
 
-def tune_amplitudes(
-    gram: Floats, rows: float, blocks: list[slice], amplitudes: Floats, steps: int = 12
-) -> Floats:
+def tune_amplitudes(gram: Floats, rows: float, blocks: list[slice], amplitudes: Floats) -> Floats:
     """Better amplitudes for some blocks of a whitened `gram`, which includes the present ones."""
     start = np.log(amplitudes)
     member = np.zeros((len(gram), len(blocks)))
@@ -158,4 +161,4 @@ def tune_amplitudes(
         gradient = np.array([ridge.amplitude_gradient(span) for span in blocks])
         return ridge.log_evidence, gradient, curvature
 
-    return np.exp(climb(derivatives, start, np.ones(len(start), dtype=bool), steps)[0])
+    return np.exp(climb(derivatives, start, np.ones(len(start), dtype=bool), AMPLITUDE_STEPS)[0])

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-
-_CLEAR = 2.5  # standard errors, by which the levels' slopes must vary more than their noise would
+from npivo.constants import CLEAR_LEVEL_SLOPES
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def learn_level_slopes(
     scores = member @ (inputs * residuals[:, None])
     noise = member @ (inputs**2 * (weights * residuals**2)[:, None])
     excess = np.sum(scores**2 - noise, axis=0)
-    varying = excess > _CLEAR * np.sqrt(2 * np.sum(noise**2, axis=0))
+    varying = excess > CLEAR_LEVEL_SLOPES * np.sqrt(2 * np.sum(noise**2, axis=0))
     if not varying.any():
         return None
     inputs, means, scores = inputs[:, varying], means[:, varying], scores[:, varying]

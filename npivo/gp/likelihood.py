@@ -9,8 +9,9 @@ import numpy as np
 
 from npivo._compiled.gram import gaussian_lengthscale_gradient
 from npivo.arrays import Floats, Integers
+from npivo.constants import FLAT
 from npivo.gp.algebra import spans
-from npivo.gp.evidence import FLAT, Derivatives, Ridge, left_over, solve_ridge
+from npivo.gp.evidence import Derivatives, Ridge, left_over, solve_ridge
 from npivo.gp.terms import KernelTerm
 
 

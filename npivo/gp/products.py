@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
-
-LARGEST_FACTOR = 5.0  # standard deviations, beyond which a factor is held, so that none runs away
-_MOST_PRODUCTS = 40
+from npivo.constants import LARGEST_FACTOR, MOST_PRODUCTS
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,6 @@ def screen_products(inputs: Floats, residuals: Floats, weights: Floats, price: f
     scores = (inputs.T * (weights * residuals)) @ inputs
     spread = (inputs.T**2 * (weights * residuals**2)) @ inputs**2
     statistics = np.triu(scores**2 / (spread + 1e-300))
-    best = np.argsort(-statistics, axis=None, kind="stable")[:_MOST_PRODUCTS]
+    best = np.argsort(-statistics, axis=None, kind="stable")[:MOST_PRODUCTS]
     best = best[statistics.flat[best] > price / 2]
     return Products(np.column_stack(np.unravel_index(best, statistics.shape)))

@@ -1,4 +1,4 @@
-"""RidgePath regression from sums of products, with some columns left unpenalised."""
+"""Ridge regression from sums of products, with some columns left unpenalised."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import LOG_VARIANCE_SD, PENALTIES
 
 _COLLINEAR = 1e-11
-_PENALTY_GRID = np.geomspace(1e-12, 1e2, 57)  # times the sum of the eigenvalues
-_AMPLITUDE_PRIOR_SD = 2.5  # of the log variance of f, around that of the outcome
 
 
 def generalised_inverse(gram: Floats) -> Floats:
@@ -47,7 +46,8 @@ class RidgePath:
         self.values = np.maximum(values, 0.0)
         # Coefficients of the combinations that are orthogonal to each other and to the free columns
         self.directions = np.vstack([vectors, -loadings @ vectors])
-        self.grid = _PENALTY_GRID * max(np.trace(gram[self._shrunk, self._shrunk]), 1e-30)
+        size = max(np.trace(gram[self._shrunk, self._shrunk]), 1e-30)
+        self.grid = size * np.geomspace(*PENALTIES)
 
     def unpenalised(self, cross: Floats) -> Floats:
         """The coefficients of the regression on the free columns alone."""
@@ -84,7 +84,7 @@ class RidgePath:
         explained += np.sum(projected / (self.values + self.grid[:, None]), axis=1)
         spare = max(count / design_effect - self._free_rank, 1.0)
         noise = np.maximum(squares - explained, 1e-10 * squares) / spare
-        surprise = np.log(noise / self.grid * diagonal * count / squares) / _AMPLITUDE_PRIOR_SD
+        surprise = np.log(noise / self.grid * diagonal * count / squares) / LOG_VARIANCE_SD
         deviance = spare * np.log(noise) + surprise**2
         deviance += np.sum(np.log1p(self.values / self.grid[:, None]), axis=1)
         best = deviance.argmin()

@@ -14,12 +14,17 @@ import numpy as np
 from npivo._compiled.splits import best_split
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices
+from npivo.constants import (
+    EDGE_COST,
+    FEWEST_LEAF_ROWS,
+    FLAT,
+    MOST_RULE_STARTS,
+    RULE_CUTS,
+    TREE_DEPTH,
+)
 from npivo.gp.algebra import posterior_factor
-from npivo.gp.evidence import FLAT
 
-_BINS, _CUT_ROWS = 2048, 16_384
-_DEPTH, _FEWEST_ROWS, _EDGE_COST = 3, 15, 0.5
-_MOST_STARTS = 24  # of the splits that one round tries, which bounds its cost
+_CUT_ROWS = 16_384
 
 
 class Condition(NamedTuple):
@@ -46,7 +51,7 @@ class Rules:
     @property
     def costs(self) -> Floats:
         """As multiples of a single cut's price: each further edge was one more search."""
-        return 1 + _EDGE_COST * (np.array([len(box) for box in self.boxes]) - 1)
+        return 1 + EDGE_COST * (np.array([len(box) for box in self.boxes]) - 1)
 
     def kept(self, places: Integers) -> Rules:
         return Rules(tuple(self.boxes[at] for at in places))
@@ -110,11 +115,11 @@ class RuleSearch:
     def _proposals(self, rules: Rules, residuals: Floats) -> list[Box]:
         """A tree on all rows, a split on each side of each edge, and each box less one edge."""
         sums, noise = residuals * self.weights, np.average(residuals**2, weights=self.weights)
-        proposed = self._tree(sums, noise, np.arange(len(sums)), (), _DEPTH)
+        proposed = self._tree(sums, noise, np.arange(len(sums)), (), TREE_DEPTH)
         wider = [(*box[:at], *box[at + 1 :]) for box in rules.boxes for at in range(len(box))]
         edges = dict.fromkeys(edge[:2] for box in rules.boxes for edge in box)
         sides = [(Condition(*edge, above),) for edge in edges for above in (True, False)]
-        starts = Rules(tuple(dict.fromkeys(filter(None, (*sides, *wider))))[:_MOST_STARTS])
+        starts = Rules(tuple(dict.fromkeys(filter(None, (*sides, *wider))))[:MOST_RULE_STARTS])
         for box, inside in zip(starts.boxes, starts(self.inputs).T, strict=True):
             proposed += [box, *self._tree(sums, noise, np.flatnonzero(inside), box, 1)]
         return proposed
@@ -122,7 +127,7 @@ class RuleSearch:
     def _tree(self, sums: Floats, noise: float, rows: Integers, box: Box, depth: int) -> list[Box]:
         """Both sides of each split, down to the last that pays: a plane hides a first split."""
         gain, column, place = best_split(
-            self.bins, _BINS + 1, rows, sums, self.weights, _FEWEST_ROWS
+            self.bins, RULE_CUTS + 1, rows, sums, self.weights, FEWEST_LEAF_ROWS
         )
         if not gain:
             return []
@@ -174,4 +179,4 @@ class RuleSearch:
 def _cuts(column: Floats) -> Floats:
     """Midway between neighbouring values, so that rounding moves no row across a cut."""
     values = np.unique(column.round(9))
-    return np.asarray((values[:-1] + values[1:]) / 2)[:: -(-len(values) // _BINS)]
+    return np.asarray((values[:-1] + values[1:]) / 2)[:: -(-len(values) // RULE_CUTS)]

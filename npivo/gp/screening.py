@@ -8,12 +8,9 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import SCAN_EVIDENCE, SCAN_LENGTHSCALES, SCAN_RANGE, SCAN_SIGNALS, SCAN_WAVES
 
-_WAVES = 32
-_LENGTHSCALES = np.array([2.0, 1.2, 0.7, 0.4, 0.25, 0.15])
-_SIGNALS = np.geomspace(1.0, 1e5, 11)  # rows times amplitude
-_RANGE = 3.2  # of a standardised column's ranks, in standard deviations: between uniform and normal
-_ENOUGH_EVIDENCE = 3.0
+_BINS = 256  # of a column's ranks
 
 
 def linear_coefficients(flat: Floats, targets: Floats, weights: Floats) -> Floats:
@@ -33,9 +30,10 @@ def screen(columns: Floats, residuals: Floats, weights: Floats) -> Floats:
 
     It is infinite where the residuals show no shape along that column.
     """
-    frequencies = np.pi * np.arange(1, _WAVES + 1)
-    spectra = np.exp(-((np.outer(_LENGTHSCALES, frequencies) / _RANGE) ** 2) / 4)
-    prior = _SIGNALS[:, None, None] * spectra / spectra.sum(axis=1, keepdims=True)
+    frequencies = np.pi * np.arange(1, SCAN_WAVES + 1)
+    spectra = np.exp(-((np.outer(SCAN_LENGTHSCALES, frequencies) / SCAN_RANGE) ** 2) / 4)
+    signals = np.geomspace(*SCAN_SIGNALS)
+    prior = signals[:, None, None] * spectra / spectra.sum(axis=1, keepdims=True)
     weighted = residuals * weights[:, None]
     found = np.full((residuals.shape[1], columns.shape[1]), np.inf)
     for at, column in enumerate(columns.T):
@@ -43,15 +41,15 @@ def screen(columns: Floats, residuals: Floats, weights: Floats) -> Floats:
         values, inverse = np.unique(column, return_inverse=True)
         mass = np.bincount(inverse, weights)
         ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
-        bins = (ranks * 8 * _WAVES).astype(np.int64).clip(max=8 * _WAVES - 1)[inverse]
-        waves = np.cos(np.outer((np.arange(8 * _WAVES) + 0.5) / (8 * _WAVES), frequencies))
-        usable = min(_WAVES, len(values) - 1)
+        bins = (ranks * _BINS).astype(np.int64).clip(max=_BINS - 1)[inverse]
+        waves = np.cos(np.outer((np.arange(_BINS) + 0.5) / _BINS, frequencies))
+        usable = min(SCAN_WAVES, len(values) - 1)
         for target, scores in enumerate(weighted.T):
-            sums = np.bincount(bins, scores, 8 * _WAVES) @ waves
-            spread = np.bincount(bins, scores**2 / weights, 8 * _WAVES) @ waves**2
+            sums = np.bincount(bins, scores, _BINS) @ waves
+            spread = np.bincount(bins, scores**2 / weights, _BINS) @ waves**2
             squares = (sums**2 / (spread + 1e-300))[:usable]
             ratio = prior[..., :usable]
             evidence = (squares * ratio / (1 + ratio) - np.log1p(ratio)).sum(axis=2).max(axis=0) / 2
-            if evidence.max() > _ENOUGH_EVIDENCE + np.log(columns.shape[1]):
-                found[target, at] = _LENGTHSCALES[evidence.argmax()]
+            if evidence.max() > SCAN_EVIDENCE + np.log(columns.shape[1]):
+                found[target, at] = SCAN_LENGTHSCALES[evidence.argmax()]
     return found

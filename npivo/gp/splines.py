@@ -12,13 +12,20 @@ import numpy as np
 
 from npivo._compiled.splines import spline_values
 from npivo.arrays import Floats
+from npivo.constants import (
+    BAND_FREQUENCY,
+    BULK,
+    CLOSEST_KNOTS,
+    KNOTS_BY_RANK,
+    MOST_KNOT_MASS,
+    SPLINE_RIDGE,
+)
 
 _FAMILIES: dict[str, Callable[[Floats], Floats]] = {
     "gaussian": lambda gaps: np.exp(-(gaps**2)),
     "matern32": lambda gaps: np.exp(-gaps) * (1 + gaps),
-    "band": lambda gaps: np.exp(-(gaps**2)) * np.cos(6 * gaps),  # waves near one frequency
+    "band": lambda gaps: np.exp(-(gaps**2)) * np.cos(BAND_FREQUENCY * gaps),
 }
-_CLOSEST_KNOTS = 2e-3  # of the standard deviation or, where outliers swell that, of the bulk
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
     # By parts, the integral of f'' g'' is the sum of g times the jumps of f's third derivative.
     roughness = np.diff(6 * natural.c[0], axis=0, prepend=0, append=0)
     cardinal = spline_values(distinct, knots, np.eye(len(knots)), bends)
-    inner = (cardinal.T * mass) @ cardinal + np.eye(len(knots)) * 1e-3 / len(column)
+    inner = (cardinal.T * mass) @ cardinal + np.eye(len(knots)) * SPLINE_RIDGE / len(column)
     root = np.linalg.cholesky(inner).T
     lines = root @ np.vander(knots, 2)
     curved = np.linalg.solve(root, np.linalg.qr(lines, mode="complete")[0][:, 2:])
@@ -73,13 +80,13 @@ def fit_splines(column: Floats, weights: Floats, count: int) -> Splines:
 
 def _place_knots(distinct: Floats, mass: Floats, count: int) -> Floats:
     """Between equal spacing and equal counts, and on observed values so that none is stranded."""
-    # A value that many rows share needs one knot, and must not crowd its neighbours'.
-    mass = np.minimum(mass, 0.5 / count)
+    mass = np.minimum(mass, MOST_KNOT_MASS / count)
     ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
-    bulk = np.ptp(np.interp([0.05, 0.95], ranks, distinct))
-    closest = _CLOSEST_KNOTS * np.clip(bulk, 1e-3, 1.0)
+    bulk = np.ptp(np.interp(BULK, ranks, distinct))
+    closest = CLOSEST_KNOTS * np.clip(bulk, 1e-3, 1.0)
     if len(distinct) > count:
-        position = 0.6 * ranks + 0.4 * (distinct - distinct[0]) / np.ptp(distinct)
+        even = (distinct - distinct[0]) / np.ptp(distinct)
+        position = even + KNOTS_BY_RANK * (ranks - even)
         wanted = np.linspace(position[0], position[-1], count)
         nearest = np.interp(wanted, position, np.arange(len(distinct))).round().astype(np.int64)
         distinct = distinct[np.unique(nearest)]

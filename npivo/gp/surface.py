@@ -12,15 +12,12 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices, map_threads
+from npivo.constants import COSINE_SPREAD, FEWEST_HELD_OUT, FIRST_RULE_ROUNDS, FLAT, RULE_ROUNDS
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.cosines import Cosines, learn_cosines
-from npivo.gp.evidence import FLAT
 from npivo.gp.products import NO_PRODUCTS, Products, screen_products
 from npivo.gp.rules import NO_RULES, Rules, RuleSearch, worthwhile
 from npivo.gp.screening import linear_residuals
-
-_FIRST_ROUNDS, _ROUNDS = 2, 4  # of the search for rules
-_FEWEST_HELD_OUT = 50  # independent rows; with fewer, nothing could confirm the waves
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
         return fit.solve(with_waves=False), replace(surface, missed=fit.known_freedom())
 
     def waves(curved: Floats) -> tuple[Cosines, Floats]:
-        if inputs.shape[1] < 2 or weights[held_out].sum() < _FEWEST_HELD_OUT:
+        if inputs.shape[1] < 2 or weights[held_out].sum() < FEWEST_HELD_OUT:
             return no_waves
         return learn_cosines(inputs, linear_residuals(plane, curved, weights), weights, held_out)
 
@@ -101,7 +98,7 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
     products = screen_products(
         inputs, linear_residuals(plane, target, weights), weights, search.price
     )
-    sparse = Sparse(products, search.extended(NO_RULES, target, _FIRST_ROUNDS))
+    sparse = Sparse(products, search.extended(NO_RULES, target, FIRST_RULE_ROUNDS))
     if len(first[1]) or sparse:
         fit = _Joint(regression, inputs, *first, sparse).pruned(search.price)
     if fit.sparse.rules.boxes:
@@ -109,7 +106,9 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
         start = fit.chosen.start + len(fit.sparse.products)
         ruled, smooth = fit.part(slice(start, None)), fit.part(slice(regression.flat, start))
         mostly_rules = np.std(ruled) > np.std(linear_residuals(plane, smooth, weights))
-        rules = search.extended(fit.sparse.rules, target - (0 if mostly_rules else smooth), _ROUNDS)
+        rules = search.extended(
+            fit.sparse.rules, target - (0 if mostly_rules else smooth), RULE_ROUNDS
+        )
         fit = _Joint(regression, inputs, *first, Sparse(products, rules)).pruned(search.price)
     if fit.sparse:
         fit = _Joint(regression, inputs, *waves(target - fit.part(fit.chosen)), fit.sparse)
@@ -158,7 +157,8 @@ class _Joint:
         self.chosen = slice(self.waved.stop, None)
         spread = np.sqrt(np.average(regression.target**2, weights=regression.weights)) + 1e-300
         flat = np.full(len(sparse), np.sqrt(FLAT))
-        self.scale = np.concatenate([np.ones(known), 3 * np.abs(amplitudes) / spread, flat])
+        waves = COSINE_SPREAD * np.abs(amplitudes) / spread
+        self.scale = np.concatenate([np.ones(known), waves, flat])
         blocks = block_slices(len(inputs))
         self.grams = np.sum(map_threads(self._products, blocks), axis=0)  # trained, and held out
 

@@ -9,11 +9,9 @@ import numpy as np
 from npivo._compiled.gram import gaussian_gram
 from npivo._compiled.pivoting import pivoted_landmarks
 from npivo.arrays import Floats, Integers, Mask
+from npivo.constants import LEAST_TOLERANCE, LUCK_OFFSET, MOST_TOLERANCE
 from npivo.gp.algebra import inverse_factor
 
-# Sums of products of raw kernel columns lose the directions below this share of the variance.
-SMALLEST_TOLERANCE = 1e-7
-LARGEST_TOLERANCE = 0.02
 _JITTER = 1e-9
 
 
@@ -54,7 +52,7 @@ class Bumps:
 
     def relocated(self, points: Floats, max_rank: int, tolerance: float, luck: Floats) -> Bumps:
         """The same kernel, on landmarks chosen among these points."""
-        tolerance = min(max(tolerance, SMALLEST_TOLERANCE), LARGEST_TOLERANCE)
+        tolerance = min(max(tolerance, LEAST_TOLERANCE), MOST_TOLERANCE)
         chosen = pivoted_landmarks(self.scaled(points), max_rank, tolerance, luck)
         return replace(self, landmarks=points[np.ix_(chosen, self.columns)])
 
@@ -67,7 +65,7 @@ def unplaced_bumps(columns: Integers, lengthscales: Floats | float) -> Bumps:
 def landmark_luck(rows: int, seed: int) -> Floats:
     """Random weights for pivoting. The largest residual is always an outlier's; with these, rows
     are picked about in proportion to their residuals, so landmarks go where the data are."""
-    return 1 / (0.02 + np.random.default_rng(seed).exponential(size=rows))
+    return 1 / (LUCK_OFFSET + np.random.default_rng(seed).exponential(size=rows))
 
 
 @dataclass(frozen=True)

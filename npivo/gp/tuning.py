@@ -8,20 +8,27 @@ from itertools import compress
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import (
+    FIRST_TUNING_ROWS,
+    FLAT_LIKELIHOOD,
+    IDLE_AMPLITUDE,
+    IDLE_RANK,
+    IDLE_RANK_DIVISOR,
+    LONG_LENGTHSCALE,
+    TUNING_STEPS,
+    TYPICAL_LENGTHSCALE,
+    UNCONVERGED_GAIN,
+    UNCONVERGED_GAIN_PER_ROW,
+    VARIABLES_PER_PRICE,
+)
 from npivo.gp.evidence import climb
 from npivo.gp.likelihood import Likelihood, Tuned, TuningProblem
 from npivo.gp.terms import KernelTerm, landmark_luck, unplaced_bumps
 
-_FIRST_ROWS = 1200  # the early steps, which only need to find the right hill, use this many
-_STEPS = (3, 4)  # landmarks are chosen afresh before each of these runs of steps
-_CONVERGED_GAIN = 0.005  # a row
-# A variable is switched off if its lengthscale is this long, and the likelihood this flat in it.
-_LONG, _FLAT_LIKELIHOOD = 8.0, 1.0
-
 
 def typical_lengthscale(variables: int) -> float:
     """Where tuning starts. Squared distances grow with the number of variables."""
-    return float(2.0 * np.sqrt(variables))
+    return float(TYPICAL_LENGTHSCALE * np.sqrt(variables))
 
 
 def tune(
@@ -36,22 +43,23 @@ def tune(
     A term that has not earned its lengthscales by the last run comes back untuned, as `idle`.
     `essential` columns are never switched off.
     """
-    part = problem.thinned(_FIRST_ROWS)
-    for steps in _STEPS if thorough else _STEPS[-1:]:
+    part = problem.thinned(FIRST_TUNING_ROWS)
+    for steps in TUNING_STEPS if thorough else TUNING_STEPS[-1:]:
         terms = _run(part, terms, seed, steps)[0]
     likelihood = Likelihood(problem, terms if part is problem else _placed(problem, terms, seed))
     earned = _earned(likelihood)
     idle = [_untuned(term) for term, kept in zip(terms, earned, strict=True) if not kept]
     terms, sensitivities, gain = _run(
-        problem, list(compress(likelihood.terms, earned)), seed, _STEPS[-1]
+        problem, list(compress(likelihood.terms, earned)), seed, TUNING_STEPS[-1]
     )
     narrowed = [_narrowed(*each, essential) for each in zip(terms, sensitivities, strict=True)]
     idle += [_untuned(old) for old, new in zip(terms, narrowed, strict=True) if new is not old]
+    slack = UNCONVERGED_GAIN_PER_ROW * problem.weights.sum()
     return replace(
         Likelihood(problem, terms).fit(),
         narrowed=tuple(narrowed),
         idle=tuple(idle),
-        converged=gain < max(3.0, _CONVERGED_GAIN * problem.weights.sum()),
+        converged=gain < max(UNCONVERGED_GAIN, slack),
     )
 
 
@@ -99,19 +107,19 @@ def _earned(likelihood: Likelihood) -> list[bool]:
 def _price(term: KernelTerm) -> float:
     """The evidence that noise yields when lengthscales are tuned, and chosen among many."""
     variables = len(np.unique(term.owners))
-    tuned = len(np.unique(term.owners[term.bumps.lengthscales < _LONG]))
-    return float(1 + variables / 6 + tuned * (1 + np.log(variables) / 2))
+    tuned = len(np.unique(term.owners[term.bumps.lengthscales < LONG_LENGTHSCALE]))
+    return float(1 + variables / VARIABLES_PER_PRICE + tuned * (1 + np.log(variables) / 2))
 
 
 def _narrowed(term: KernelTerm, sensitivity: Floats, essential: Integers | None) -> KernelTerm:
     lengthscales = term.bumps.lengthscales
     fixed = np.isin(term.bumps.columns, [] if essential is None else essential)
-    used = fixed | (lengthscales < _LONG) | (sensitivity > _FLAT_LIKELIHOOD)
+    used = fixed | (lengthscales < LONG_LENGTHSCALE) | (sensitivity > FLAT_LIKELIHOOD)
     used |= lengthscales == lengthscales[~fixed].min(initial=np.inf)
     return term if used.all() else term.restricted(used)
 
 
 def _untuned(term: KernelTerm) -> KernelTerm:
     bumps = unplaced_bumps(term.bumps.columns, typical_lengthscale(len(np.unique(term.owners))))
-    rank = max(min(term.max_rank, 8), term.max_rank // 3)
-    return replace(term, bumps=bumps, amplitude=0.02, max_rank=rank)
+    rank = max(min(term.max_rank, IDLE_RANK), term.max_rank // IDLE_RANK_DIVISOR)
+    return replace(term, bumps=bumps, amplitude=IDLE_AMPLITUDE, max_rank=rank)

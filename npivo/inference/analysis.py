@@ -15,6 +15,7 @@ from npivo import diagnostics
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
 from npivo.caller import warn
+from npivo.constants import PROBED_ROWS, SAMPLE_ROWS
 from npivo.curve.stored import StoredCurve
 from npivo.data.dataset import Dataset
 from npivo.default.steps import fit_default
@@ -29,14 +30,14 @@ from npivo.inference.pointwise import evaluate
 from npivo.inference.terms import Setting, Term, all_effect_terms, intervene
 from npivo.inference.weak_instruments import is_weak
 from npivo.rows.block import Block
-from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.fold import Rows
 from npivo.schema import Variable
 
 Value = TypeVar("Value")
 
 _TWO_SAMPLES = "the outcome and the treatment come from two samples, so no row has a residual"
 _WEIGHTED = "instrument-weighted average causal response"
-_INFLUENCE_ROWS, _PROBED_ROWS = 512, 128
+_INFLUENCE_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -252,7 +253,7 @@ class Analysis:
             return np.zeros(len(terms))
         on_treatments = all(each.variable.role == "x" for term in terms for each in term.settings)
         curve = self.curve.without_scatter() if on_treatments else self.curve
-        given = curve, self.thinned(_PROBED_ROWS), self.lengthscales
+        given = curve, self.thinned(PROBED_ROWS), self.lengthscales
         return np.array(map_threads(lambda term: term.shared_variance(*given), terms))
 
     @property

@@ -17,18 +17,16 @@ from scipy import linalg
 from npivo.arrays import Floats, Integers
 from npivo.blocks import single_threaded_blas
 from npivo.caller import warn
+from npivo.constants import ANCHORS, EVALUATIONS, SAMPLE_ROWS, SURVEY_ROWS, SURVEY_ROWS_PER_GROUP
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.fit import Correction, Curve, Fit, Grouping
 from npivo.inference.few_clusters import by_own_clusters
 from npivo.inference.terms import Term
 from npivo.rows.block import Block
-from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.fold import Rows
 
 MOST_AVERAGES = 4_000  # their covariance matrix, and a block's scores, take 130 MB each
-_EVALUATIONS = 500_000  # of f, that a pass for many terms may spend
-_SMALLEST_SAMPLE, _LARGEST_SAMPLE, _SAMPLED_PER_GROUP = 2_000, 200_000, 100
-_FEWEST_ANCHORS, _MOST_ANCHORS = 2, 12
 _SMALL_GROUP = 20
 
 
@@ -164,9 +162,10 @@ def _count_groups(grouping: Grouping, block: Block) -> tuple[Floats, ...]:
 def _survey(
     curve: Curve, rows: Rows, terms: tuple[Term, ...], grouping: Grouping, sizes: Floats
 ) -> _FirstPass:
-    size = int(np.clip(_EVALUATIONS // len(terms), _SMALLEST_SAMPLE, SAMPLE_ROWS))
-    size = max(size, int(_SAMPLED_PER_GROUP * rows.count / sizes.min()))
-    if size < min(rows.count, _LARGEST_SAMPLE):
+    fewest, most = SURVEY_ROWS
+    size = int(np.clip(EVALUATIONS // len(terms), fewest, SAMPLE_ROWS))
+    size = max(size, int(SURVEY_ROWS_PER_GROUP * rows.count / sizes.min()))
+    if size < min(rows.count, most):
         sample = rows.sample(size)
         # A group of identical rows enters a sample whole or not at all.
         if grouping.indicators(sample).any(axis=0).all():
@@ -198,7 +197,7 @@ def _survey_sums(
 
 def _choose_anchors(covariance: Floats, row_count: int) -> tuple[Integers, Floats]:
     """The terms that explain most of the others' spread, and the others' regression on them."""
-    limit = np.clip(_EVALUATIONS // row_count, _FEWEST_ANCHORS, _MOST_ANCHORS)
+    limit = np.clip(EVALUATIONS // row_count, *ANCHORS)
     remainder, anchors = covariance.copy(), list[int]()
     floor = 1e-10 * abs(np.diag(covariance)).max()
     while len(anchors) < limit and (open_ := np.diag(remainder) > floor).any():

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.caller import warn
+from npivo.constants import RUNS_SHARE
 from npivo.data.dataset import Dataset
 from npivo.fit import Grouping
 from npivo.rows.block import Block
@@ -16,7 +17,6 @@ from npivo.rows.fold import Rows
 from npivo.schema import Schema
 
 _SAMPLE_ROWS = 2000
-_RARELY = 0.2  # of how often neighbours' groups would differ by chance
 
 
 def split(dataset: Dataset, by: Any) -> tuple[Rows, Grouping, pd.Index]:
@@ -43,6 +43,6 @@ def _cause(schema: Schema, sample: Block) -> str:
         ordered = sample.group[np.lexsort(values.T)]
         # Even groups in perfect runs must change between them.
         changes = np.count_nonzero(np.diff(ordered)) - (len(np.unique(ordered)) - 1)
-        if changes < _RARELY * chance * (len(sample) - len(np.unique(ordered))):
+        if changes < RUNS_SHARE * chance * (len(sample) - len(np.unique(ordered))):
             return variable.name
     return ""

@@ -13,10 +13,9 @@ from scipy import special
 
 from npivo.arrays import Floats
 from npivo.blocks import map_threads, single_threaded_blas
+from npivo.constants import BAND_DRAWS, FEWEST_DRAWS_BEYOND, SIMULATED_ERRORS
 from npivo.data.options import check_alpha
 
-# The largest of many errors varies less than that of a few, so many points need fewer draws.
-MOST_DRAWS, FEWEST_DRAWS, SIMULATED_ERRORS = 20_000, 1_000, 10_000_000
 NEGLIGIBLE_SHARE = 1e-4  # of a point's variance; moves a critical value by under 0.01
 
 
@@ -59,7 +58,7 @@ def uniform_critical_value(
     points = chunks[-1].stop if chunks else 0
     if points <= 1:
         return pointwise
-    draws = int(np.clip(SIMULATED_ERRORS // points, FEWEST_DRAWS, MOST_DRAWS))
+    draws = int(np.clip(SIMULATED_ERRORS // points, *BAND_DRAWS))
     generator = np.random.default_rng(0)
     sources = errors(slice(0, 1))[0].shape[1]
     shared = generator.standard_normal((sources, draws), dtype=np.float32)
@@ -81,6 +80,6 @@ def uniform_critical_value(
     if not math.isinf(df):
         maxima *= np.sqrt(df / generator.chisquare(df, draws))
     bonferroni = critical_value(alpha / points, df)
-    if alpha * draws < 10:  # too few draws lie beyond the quantile to place it
+    if alpha * draws < FEWEST_DRAWS_BEYOND:
         return bonferroni
     return float(np.clip(np.quantile(maxima, 1 - alpha), pointwise, bonferroni))

@@ -8,13 +8,14 @@ from functools import cached_property
 
 from npivo.arrays import Floats
 from npivo.caller import warn
+from npivo.constants import SAMPLE_ROWS
 from npivo.curve.stored import StoredCurve
 from npivo.data.dataset import Dataset
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.fit import Fit
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.rows.block import Block
-from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.fold import Rows
 from npivo.rows.sampling import draw_sample
 
 Refit = Callable[[Recipe, Dataset, Rows], Analysis]

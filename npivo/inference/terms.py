@@ -8,12 +8,10 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import LONGEST_LENGTHSCALE
 from npivo.fit import Curve
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable, level_label
-
-# In standard deviations. The data cannot show that f is smooth over much more than their extent.
-_LONGEST_LENGTHSCALE = 3.0
 
 
 @dataclass(frozen=True)
@@ -120,7 +118,7 @@ class Term:
 
 
 def _reach(variable: Variable, lengthscales: dict[str, float]) -> float:
-    return min(lengthscales[variable.name], _LONGEST_LENGTHSCALE)
+    return min(lengthscales[variable.name], LONGEST_LENGTHSCALE)
 
 
 def _squared_distance(
@@ -168,13 +166,7 @@ def effect_terms(schema: Schema, variable: Variable) -> tuple[Term, ...]:
     first = Setting(variable, codes[0])
     labels = [level_label(level) for level in variable.levels]
     return tuple(
-        contrast_term(
-            schema,
-            name,
-            first,
-            Setting(variable, code),
-            f"{label} - {labels[0]}",
-        )
+        contrast_term(schema, name, first, Setting(variable, code), f"{label} - {labels[0]}")
         for name, label, code in zip(variable.effect_names, labels[1:], codes[1:], strict=True)
     )
 

@@ -10,10 +10,8 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats, Mask
+from npivo.constants import AMPLE_F, LARGEST_ERROR
 from npivo.diagnostics.records import Effects
-
-AMPLE_F = 104.7  # from here the usual 5% test holds (Lee, McCrary, Moreira and Porter 2022)
-LARGEST_ERROR = 10.0  # it excludes only a correlation of over 0.995 with the treatment's own error
 
 
 def is_weak(effects: Effects) -> Mask:

@@ -14,12 +14,9 @@ from typing import Protocol
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import BEND_FLOOR, BEND_LOOKING, BEND_SHARE, ROUGH_BEND, SMOOTH_BEND
 from npivo.gp.block_priors import Prior
 from npivo.instrumental.system import System
-
-_FLOOR = 0.002  # the variance of a smooth bend, and of a rough one, in the outcome's units
-_SHARE = 0.4  # of the square of a shape that is seen, as the variance of f's part in it
-_LOOKING = 0.1  # the variance of f's curvature under which the plain regression looks for it
 
 
 class Bends(Protocol):
@@ -40,12 +37,14 @@ def with_doubted_curvature(system: System, splines: Mapping[int, Bends]) -> Syst
     ) -> dict[int, Floats]:
         found = system.model(priors(under), plain).residual(system.select([-1]))[:, 0]
         seen = {at: np.diag(found[system.priors[at].columns]) for at in splines}
-        return {at: _either(factors[at], np.sqrt(_SHARE) * seen[at]) for at in splines}
+        return {at: _either(factors[at], np.sqrt(BEND_SHARE) * seen[at]) for at in splines}
 
-    rough = {at: basis.prior_factor("matern32", 1.0) for at, basis in splines.items()}
-    smooth = {at: basis.prior_factor("gaussian", 2.2) for at, basis in splines.items()}
-    factors = {at: np.sqrt(_FLOOR) * _either(rough[at], smooth[at]) for at in splines}
-    factors = widened(factors, {at: np.sqrt(_LOOKING) * rough[at] for at in splines}, plain=True)
+    rough = {at: basis.prior_factor(*ROUGH_BEND) for at, basis in splines.items()}
+    smooth = {at: basis.prior_factor(*SMOOTH_BEND) for at, basis in splines.items()}
+    factors = {at: np.sqrt(BEND_FLOOR) * _either(rough[at], smooth[at]) for at in splines}
+    factors = widened(
+        factors, {at: np.sqrt(BEND_LOOKING) * rough[at] for at in splines}, plain=True
+    )
     # What cancels can still be large, and the instruments then show it.
     return replace(system, priors=tuple(priors(widened(factors, factors, plain=False))))
 

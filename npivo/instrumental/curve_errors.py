@@ -12,13 +12,10 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
+from npivo.constants import CREDIBLE_DISTANCE
 from npivo.instrumental.system import System
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
-
-_CREDIBLE = (
-    16.0  # the squared distance, over the instruments' own squared error, that halves a weight
-)
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def confront(system: System, coefficients: Floats, weight: float) -> CurveErrors
     if not weight:
         return own
     # A curve that lies far beyond the instruments' own error has a wrong control function.
-    doubt = _relative_size(own, distance) / _CREDIBLE
+    doubt = _relative_size(own, distance) / CREDIBLE_DISTANCE
     return replace(
         own,
         coefficients=own.coefficients + weight / (1 + doubt**2) * distance,

@@ -11,11 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import DOSE_UNDERSMOOTHING, DOUBTED_EXCESS
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
 from npivo.instrumental.excess import excess_bias
 from npivo.instrumental.groups import GROUPS, Widening, wanted_gradients, with_groups
 from npivo.instrumental.leftovers import covariate_bias, own_row_bias
+from npivo.instrumental.names import DOSE
 from npivo.instrumental.system import System
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
@@ -85,7 +87,8 @@ def debias(
     if grouping.own_moments:
         system, places = widen(system, rows, grouping)
     parts, f = system.parts, system.parts.curve
-    model = system.model([*system.priors, *system.unseen])
+    priors = [p.scaled(DOSE_UNDERSMOOTHING) if p.name == DOSE else p for p in system.priors]
+    model = system.model([*priors, *system.unseen])
     whitened = model.regressors[f].T @ wanted.T
     representers = model.representer(whitened * system.count * system.worth)
     imbalance = wanted - representers.T @ system.gram[:, f] / system.count
@@ -110,9 +113,8 @@ def debias(
     lost = own_row_bias(system, rows, (model, linear), representers, residual)
     excess, stretch = excess_bias(system, rows, model, whitened, residual, surprises, ratio)
     # A fitted first stage can double the first bias, and the last takes the noise as of one size.
-    bias += (
-        np.outer(lost, lost) + np.outer(excess, excess) / 4 + covariate_bias(system, representers)
-    )
+    doubts = np.column_stack([lost, DOUBTED_EXCESS * excess])
+    bias += doubts @ doubts.T + covariate_bias(system, representers)
     return Debiasing(
         system,
         shift + lost - excess,

@@ -12,12 +12,11 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import LEAST_REAL_SHARE
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
-
-_LEAST_REAL_SHARE = 0.05  # of an average's first stage; its interval is vast well before this
 
 
 def excess_bias(
@@ -50,7 +49,7 @@ def excess_bias(
     variances = np.sum((model.root.T @ whitened) ** 2, axis=0)
     chance = (ratio or 1.0) * spare * variances / system.count
     share = chance * np.sum(surprises * (gram @ surprises), axis=0)
-    stretch = 1 / np.maximum(1 - share, _LEAST_REAL_SHARE)
+    stretch = 1 / np.maximum(1 - share, LEAST_REAL_SHARE)
     return stretch * chance * (residual @ gram @ surprises), stretch
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import SLOPE_VARIANCE
 from npivo.fit import Grouping
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, isotropic
@@ -20,7 +21,6 @@ from npivo.rows.fold import Rows
 from npivo.rows.sums import Summer
 
 GROUPS = "groups"
-_VARIANCE = 9.0  # of a group's standardised slope: wide, yet finite where it has no first stage
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def with_groups(
         np.arange(old.exogenous.stop, new.exogenous.stop),
         np.arange(new.endogenous.stop - slopes, new.endogenous.stop),
     )
-    priors = moved(system.priors) + tuple(isotropic(GROUPS, each, _VARIANCE) for each in own)
+    priors = moved(system.priors) + tuple(isotropic(GROUPS, each, SLOPE_VARIANCE) for each in own)
     changed = {"source": source, "gram": gram, "effects": effects, "priors": priors}
     return replace(system, **changed, unseen=moved(system.unseen)), places  # type: ignore[arg-type]
 

@@ -8,12 +8,11 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import MISSED_PER_FITTED, SAMPLE_ROWS
 from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.system import System
 from npivo.rows.block import Block
-from npivo.rows.fold import SAMPLE_ROWS, Rows
-
-_MISSED = 1.5
+from npivo.rows.fold import Rows
 
 
 def own_row_bias(
@@ -60,5 +59,5 @@ def covariate_bias(system: System, representers: Floats) -> Floats:
     exposed = representers if system.schema.proximal else own
     products = exposed.T @ system.gram @ exposed / system.count
     leaked = system.leaked(representers) / system.count
-    unseen = _MISSED * math.prod(system.unlearnt) / rows * system.noise * products / rows
+    unseen = MISSED_PER_FITTED * math.prod(system.unlearnt) / rows * system.noise * products / rows
     return np.asarray(unseen + leaked @ leaked.T)

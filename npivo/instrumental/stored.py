@@ -5,14 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import UNSEEN_SLOPE
 from npivo.curve.idioms import inputs, squared_norm
 from npivo.curve.nodes import Clip, LevelTable, Node, Stack
 from npivo.curve.stored import StoredCurve
 from npivo.instrumental.system import System
-
-# Beyond the data, f may leave its fitted course by this many of the outcome's standard deviations
-# for each of an input's.
-_UNSEEN_SLOPE = 0.5
 
 
 def stored_curve(
@@ -22,7 +19,7 @@ def stored_curve(
     schema, effects = system.schema, system.effects
     encoded = Stack(tuple(inputs(schema, "x", "o")))
     ranges = np.array([(v.low, v.high) for v in (*schema.x, *schema.o) for _ in range(v.width)]).T
-    variance = squared_norm(encoded - Clip(encoded, *ranges)) * _UNSEEN_SLOPE**2
+    variance = squared_norm(encoded - Clip(encoded, *ranges)) * UNSEEN_SLOPE**2
     variance += system.noise * system.learnt_freedom / system.count
     if len(effects.starts):
         columns -= LevelTable(effects.starts, effects.table[:, system.parts.curve])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from npivo.fit import WEAK_F, Grouping
+from npivo.constants import CURVED_STRENGTH, WEAK_F
+from npivo.fit import Grouping
 from npivo.instrumental.debiasing import Debiasing
 from npivo.instrumental.groups import Widening, with_groups
 from npivo.instrumental.leftovers import covariate_bias
@@ -31,7 +32,8 @@ def needs_curved_first_stage(system: System) -> bool:
         share /= (squares[0] * squares[1]).clip(1e-300)
         return np.asarray(system.count * system.worth * share / (1 - share).clip(1e-12))
 
-    return bool(np.any(strengths(shifts) > 2 * np.maximum(strengths(plain), WEAK_F)))
+    enough = CURVED_STRENGTH * np.maximum(strengths(plain), WEAK_F)
+    return bool(np.any(strengths(shifts) > enough))
 
 
 def weighted_response(

@@ -10,19 +10,13 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import CONFIRMED_SHARE, FEWEST_PULLS, STRETCH, STRETCH_FOLDS
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, whiten
 from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns
 from npivo.rows.levels import LevelEffects
-
-# In standard deviations. An instrument made of other rows' treatments, such as a judge's leniency,
-# gives a row's own treatment away to any function of it that is much rougher.
-SHORTEST_IN_INSTRUMENTS = 0.5
-_STRETCH, _FOLDS = 0.4, 4  # the first in standard deviations of the pull
-_FEWEST_VALUES = 8
-_CONFIRMED_SHARE = 0.25
 
 
 def is_confirmed(
@@ -35,14 +29,14 @@ def is_confirmed(
 ) -> bool:
     """Whether `curved` keeps some of its gain over `linear` when stretches are left out in turn."""
     pulls = np.unique(pull(space.sample).round(9))
-    if len(pulls) < _FEWEST_VALUES:
+    if len(pulls) < FEWEST_PULLS:
         return True
     edges = _edges(pulls)
 
     def by_fold(block: Block) -> Floats:
         values = effects.remove(block, columns(block)) * np.sqrt(block.weights)[:, None]
-        fold = np.searchsorted(edges, pull(block)) % _FOLDS
-        return np.array([own.T @ own for own in (values[fold == k] for k in range(_FOLDS))])
+        fold = np.searchsorted(edges, pull(block)) % STRETCH_FOLDS
+        return np.array([own.T @ own for own in (values[fold == k] for k in range(STRETCH_FOLDS))])
 
     grams = space.summed(by_fold) * space.large_worth
 
@@ -52,13 +46,13 @@ def is_confirmed(
         return np.array([_loss(whole, whole), sum(_loss(whole - held, held) for held in folds)])
 
     seen, unseen = losses(linear) - losses(curved)
-    return bool(unseen > _CONFIRMED_SHARE * seen)
+    return bool(unseen > CONFIRMED_SHARE * seen)
 
 
 def _edges(values: Floats) -> Floats:
     """The widest gap of each stretch, so that a clump of values stays whole."""
     middles, gaps = (values[1:] + values[:-1]) / 2, np.diff(values)
-    stretch = np.rint(middles / _STRETCH)
+    stretch = np.rint(middles / STRETCH)
     order = np.lexsort([gaps.round(8), stretch])
     return middles[order[np.diff(stretch[order], append=np.inf) > 0]]
 

@@ -13,15 +13,12 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import MOST_JACKKNIFE_FOLDS, MOST_LEVERAGE, NEGLIGIBLE_INFORMATION
 from npivo.gp.algebra import posterior_factor
 from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns, Rows
 from npivo.rows.levels import LevelEffects
-
-_NEGLIGIBLE_INFORMATION = 0.02
-_MOST_LEVERAGE = 0.9
-_MOST_FOLDS = 4096  # more clusters than this share folds, which bounds the table
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Jackknife:
         if self.folds is not None:
             return np.einsum("ij,ij->i", basis, self.folds[_fold(len(self.folds), block)])
         leverage = self.row_weight * block.weights * np.einsum("ij,ij->i", basis, basis)
-        leverage = np.minimum(leverage, _MOST_LEVERAGE)
+        leverage = np.minimum(leverage, MOST_LEVERAGE)
         return np.asarray(leverage / (1 - leverage) * residuals)
 
     def parts(self, block: Block, values: Floats) -> tuple[Floats, Floats]:
@@ -54,12 +51,12 @@ class Jackknife:
         """The same, leaving out whole clusters."""
         if self.weights.shape[1] == 1:
             return self
-        count = min(rows.dependence.clusters, _MOST_FOLDS)
+        count = min(rows.dependence.clusters, MOST_JACKKNIFE_FOLDS)
         table = rows.sums_by_level(partial(_fold, count), count, partial(self._products, columns))
         (scores, sums), mass = np.hsplit(table[:, :-1], 2), table[:, -1]
         # A cluster's leverage is taken as that of its mean row.
         leverage = worth * np.einsum("ij,ij->i", sums, sums) / mass
-        kept = 1 - np.minimum(leverage, _MOST_LEVERAGE)
+        kept = 1 - np.minimum(leverage, MOST_LEVERAGE)
         return replace(self, folds=worth * scores / kept[:, None])
 
     def _products(self, columns: Columns, block: Block) -> Floats:
@@ -83,7 +80,7 @@ def jackknife_of(
     residual = lift[:, -1] - lift[:, :-1] @ (directions @ fitted)
 
     # One direction is free: a single instrument's coefficient only scales it, and does no harm.
-    telling = information > _NEGLIGIBLE_INFORMATION
+    telling = information > NEGLIGIBLE_INFORMATION
     others = np.linalg.qr(fitted[telling, None], mode="complete")[0][:, 1:]
     hat = others.T @ (others * (information / (1 + information))[telling, None])
     own = np.column_stack([lift[:, :-1] @ (directions[:, telling] @ others), residual])

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers, Mask
+from npivo.constants import MANY_LEVELS
 from npivo.gp.fitted import Fitted
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable, effect_columns
-
-_MANY_LEVELS = 10  # more than a kernel over all the covariates has landmarks to tell apart
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def make_layout(schema: Schema, sample: Block) -> Layout:
     continuous = np.repeat([variable.kind == "continuous" for variable in variables], widths)
     means = np.average(sample.x[:, columns], axis=0, weights=sample.weights)
     covariates = [each for each in schema.o if each not in schema.treatments]
-    large = [each for each in covariates if each.width > _MANY_LEVELS]
+    large = [each for each in covariates if each.width > MANY_LEVELS]
 
     def in_points(covariate: Variable) -> Integers:
         return len(columns) + np.r_[covariate.columns]

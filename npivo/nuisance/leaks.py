@@ -12,14 +12,11 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.constants import CLEAR_LEAK, LEAST_SEEN_LEAK
 from npivo.gp.forest import held_out_forest
 from npivo.gp.surface import ordered_by_contents
 from npivo.instrumental.system import System
 from npivo.nuisance.workspace import Workspace
-
-_CLEAR = 2.0  # standard errors
-# What the learners left is mostly too fine for the forest as well. It sees at least this share.
-_LEAST_SEEN = 0.05
 
 
 def with_leaks(system: System, space: Workspace) -> System:
@@ -47,5 +44,5 @@ def _leak(space: Workspace, inputs: Floats, pull: Floats, residuals: Floats) -> 
     if space.summer.rows.dependence.cov_type == "HAC":
         noise *= space.design_effect / space.large_worth
     size = float(weights @ pull**2) + 1e-300
-    share = _LEAST_SEEN + max(float(weights @ (predicted * pull)) / size, 0.0)
-    return float(seen * max(1 - _CLEAR**2 * noise / (seen**2 + 1e-300), 0.0) / (share * size))
+    share = LEAST_SEEN_LEAK + max(float(weights @ (predicted * pull)) / size, 0.0)
+    return float(seen * max(1 - CLEAR_LEAK**2 * noise / (seen**2 + 1e-300), 0.0) / (share * size))

@@ -9,8 +9,16 @@ import numpy as np
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import block_slices, map_threads
+from npivo.constants import (
+    FLAT,
+    HELD_OUT,
+    JOINT_HINT_STRETCH,
+    RANK_OF_COLUMN,
+    RANK_OF_MEAN,
+    TUNING_SEED,
+)
 from npivo.gp.algebra import spans
-from npivo.gp.evidence import FLAT, solve_ridge
+from npivo.gp.evidence import solve_ridge
 from npivo.gp.fitted import Fitted
 from npivo.gp.level_slopes import learn_level_slopes
 from npivo.gp.likelihood import TuningProblem
@@ -20,10 +28,8 @@ from npivo.gp.terms import KernelTerm
 from npivo.gp.tuning import tune
 from npivo.instrumental.names import COVARIATES
 from npivo.nuisance.layout import Layout, controls
-from npivo.nuisance.workspace import SEED, Workspace
+from npivo.nuisance.workspace import Workspace
 from npivo.rows.block import Block
-
-_HELD_OUT = 7  # one in so many rows, or clusters
 
 # A target, after any columns that explain some of it without a penalty.
 Target = Callable[[Block], Floats]
@@ -48,8 +54,8 @@ def smooth_terms(
     if variables == 0 or (variables == 1 and not layout.continuous[columns[0]]):
         return []
     alone = columns[np.isfinite(hints[columns])] if variables > 1 else columns[:0]
-    terms = [space.term(name, np.array([column]), 0.5, hints) for column in alone]
-    softer = hints * (2 if variables > 1 else 1)
+    terms = [space.term(name, np.array([column]), RANK_OF_COLUMN, hints) for column in alone]
+    softer = hints * (JOINT_HINT_STRETCH if variables > 1 else 1)
     return [*terms, space.term(name, columns, share, softer)]
 
 
@@ -62,8 +68,8 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
     flat = _flat(space.sample, values, hidden)
     problem = space.problem(points, flat, values[:, -1])
     hints = find_hints(space, problem, columns, points[:, :0])[0]
-    terms = smooth_terms(space, COVARIATES, columns, hints, 0.7)
-    tuned = tune(problem, terms, SEED, thorough=False)
+    terms = smooth_terms(space, COVARIATES, columns, hints, RANK_OF_MEAN)
+    tuned = tune(problem, terms, TUNING_SEED, thorough=False)
     # A needless control costs little, and one that comes and goes would move the estimates.
     return learn(space, target, tuned.terms or space.for_all_rows(tuned.idle, points), hidden)
 
@@ -89,9 +95,9 @@ def learn(
         gram, effects = summer.products(columns)
         values -= effects.combined(np.append(-_solve(space, gram), 1.0)[:, None])(sample)[:, 0]
     place = np.arange(len(sample))
-    held_out = place >= len(sample) * (1 - 1 / _HELD_OUT)
+    held_out = place >= len(sample) * (1 - 1 / HELD_OUT)
     if sample.cluster is not None and space.alike_in_clusters:
-        held_out = sample.cluster % _HELD_OUT == 0
+        held_out = sample.cluster % HELD_OUT == 0
     regression = SurfaceProblem(
         layout.points(sample),
         lambda rows: columns(sample.take(rows))[:, :-1],

@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 
+from npivo.constants import LARGEST_FACTOR
 from npivo.curve.idioms import added, row_sum
 from npivo.curve.nodes import Clip, Cosine, KernelAt, Node, Stack, Step
 from npivo.gp.fitted import Fitted
 from npivo.gp.level_slopes import LevelSlopes
-from npivo.gp.products import LARGEST_FACTOR
 from npivo.gp.surface import Surface
 from npivo.gp.terms import Bumps
 from npivo.kernels import Gaussian

@@ -8,6 +8,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import (
+    FULLY_RESOLVED_ROWS,
+    HINT_STRETCH,
+    IDLE_AMPLITUDE,
+    LEARNING_ROWS,
+    LEVELS_APART,
+    MOST_RANK_GROWTH,
+    MOST_TUNING_ROWS,
+    NEGLIGIBLE_DEPENDENCE,
+    RANK_GROWTH,
+    START_AMPLITUDE,
+    TUNING_ROWS,
+    TUNING_ROWS_FACTOR,
+    TUNING_ROWS_POWER,
+    TUNING_SEED,
+    USUAL_RANK,
+)
 from npivo.gp.evidence import left_over
 from npivo.gp.likelihood import TuningProblem
 from npivo.gp.terms import Bumps, KernelTerm, landmark_luck, unplaced_bumps
@@ -18,16 +35,6 @@ from npivo.rows.fold import Rows, by_row
 from npivo.rows.sums import Summer
 from npivo.rows.worth import design_effects, mean_copies, observed, weighting_effect, without_copies
 from npivo.schema import Schema
-
-# Tuning makes discrete choices, which no arbitrary number should tip. So its draws are fixed, and
-# the user's seed places only some of the final landmarks.
-SEED = 0
-_LARGEST_SAMPLE, _LEARNING_ROWS = 12_000, 200
-# Tuning allows for dependence only where the covariates show a design effect beyond this. Elsewhere
-# it is the same under every `cov_type`.
-_NEGLIGIBLE_DEPENDENCE = 0.5
-_APART, _FAINT = 0.2, 0.02  # a lengthscale at which levels share nothing; a starting amplitude
-_USUAL_RANK = 60  # of the largest terms, which a `rank` that the user gives replaces
 
 
 @dataclass(frozen=True)
@@ -53,9 +60,9 @@ class Workspace:
 
     @property
     def resolving_rows(self) -> float:
-        """The rows for which ranks are set. Each column costs time in every row, so beyond 1,000
-        they follow the square root."""
-        return float(min(self.effective_rows, np.sqrt(1000 * self.effective_rows)))
+        """The rows for which ranks are set."""
+        rows = self.effective_rows
+        return float(min(rows, np.sqrt(FULLY_RESOLVED_ROWS * rows)))
 
     @property
     def control_width(self) -> int:
@@ -84,19 +91,20 @@ class Workspace:
         owners = self.layout.owners[columns]
         start = np.full(len(columns), typical_lengthscale(len(np.unique(owners))))
         if hints is not None:
-            start = np.minimum(start, 1.3 * hints[columns])
-        rank = max(2, round(share * _USUAL_RANK * self.rank_scale))
-        return KernelTerm(name, unplaced_bumps(columns, start), owners, rank, 0.5, multiplier)
+            start = np.minimum(start, HINT_STRETCH * hints[columns])
+        rank = max(2, round(share * USUAL_RANK * self.rank_scale))
+        bumps = unplaced_bumps(columns, start)
+        return KernelTerm(name, bumps, owners, rank, START_AMPLITUDE, multiplier)
 
     def level_terms(self, name: str, multiplier: int) -> tuple[KernelTerm, ...]:
         """A slope for every level of each covariate that has many."""
         return tuple(
             KernelTerm(
                 name,
-                Bumps(columns, np.full(len(columns), _APART), np.eye(len(columns))),
+                Bumps(columns, np.full(len(columns), LEVELS_APART), np.eye(len(columns))),
                 self.layout.owners[columns],
                 len(columns),
-                _FAINT,
+                IDLE_AMPLITUDE,
                 multiplier,
             )
             for columns in self.layout.large_factors
@@ -111,20 +119,21 @@ class Workspace:
         return Rows.of(self.large_sample).sum(lambda block: (function(block),))[0]
 
     def for_all_rows(
-        self, terms: tuple[KernelTerm, ...], points: Floats, seed: int = SEED
+        self, terms: tuple[KernelTerm, ...], points: Floats, seed: int = TUNING_SEED
     ) -> tuple[KernelTerm, ...]:
         """The terms with as many landmarks as the whole sample supports."""
         luck = landmark_luck(len(points), seed)
-        growth = min(max(self.effective_rows / 1000, 1.0) ** 0.05, 1.5)
+        growth = (self.effective_rows / FULLY_RESOLVED_ROWS) ** RANK_GROWTH
+        growth = min(max(growth, 1.0), MOST_RANK_GROWTH)
         return tuple(term.relocated(points, luck, self.resolving_rows, growth) for term in terms)
 
 
 def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
     summer = Summer(schema, rows)
-    size = round(max(2000, 20 * rows.count**0.4))
-    sample = rows.sample(size, SEED)
-    # An error in a function of the covariates must fall faster than 1 / sqrt(rows) does.
-    large = rows.sample(round(_LEARNING_ROWS * np.sqrt(rows.count)), SEED)
+    grown = TUNING_ROWS_FACTOR * rows.count**TUNING_ROWS_POWER
+    size = round(max(TUNING_ROWS, grown))
+    sample = rows.sample(size, TUNING_SEED)
+    large = rows.sample(round(LEARNING_ROWS * np.sqrt(rows.count)), TUNING_SEED)
     effects = summer.products(observed)[1] if summer.levels else None
     by_column, copies = design_effects(rows, sample, effects), mean_copies(large)
     instruments, _, covariates, _ = (
@@ -133,9 +142,9 @@ def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
             by_column, np.cumsum([schema.width("z"), 1, schema.width("o")]), axis=1
         )
     )
-    dependence = max(covariates - _NEGLIGIBLE_DEPENDENCE, 1.0)
+    dependence = max(covariates - NEGLIGIBLE_DEPENDENCE, 1.0)
     if dependence > 1 and len(sample) < rows.count:
-        sample = rows.sample(min(round(size * dependence), _LARGEST_SAMPLE), SEED)
+        sample = rows.sample(min(round(size * dependence), MOST_TUNING_ROWS), TUNING_SEED)
     worth = 1 / (weighting_effect(rows) * copies * dependence)
     large_rows = len(large) * worth
     if copies > 1:
@@ -152,5 +161,5 @@ def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
         max(instruments / dependence, 1.0),
         copies,
         effects(sample) if effects else np.empty((len(sample), 0)),
-        1.0 if rank is None else rank / _USUAL_RANK,
+        1.0 if rank is None else rank / USUAL_RANK,
     )

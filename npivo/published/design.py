@@ -8,14 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import CROSSED_PAIRS, CROSSED_PRIORITY
 from npivo.gp.terms import landmark_luck
 from npivo.kernels import Kernel
 from npivo.published.basis import NystromBasis
 from npivo.published.units import Units
 from npivo.rows.block import Block
-
-_CROSSED_PRIORITY = 1e-4
-_PAIRS_PER_LANDMARK = 8
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Candidates:
         if o.shape[1]:
             # The exact fit pairs every x with every o, which the pairs of each kernel's own
             # landmarks span. They come in once the rows' own pairs are well covered.
-            side = math.isqrt(_PAIRS_PER_LANDMARK * rank)
+            side = math.isqrt(CROSSED_PAIRS * rank)
             xs, os = (
                 NystromBasis.choose(
                     (kernel, kernel), values, values[:, :0], priority, side
@@ -61,7 +59,7 @@ class Candidates:
             )
             x = np.vstack([x, xs.repeat(len(os), axis=0)])
             o = np.vstack([o, np.tile(os, (len(xs), 1))])
-            crossed = np.full(len(xs) * len(os), _CROSSED_PRIORITY * priority.mean())
+            crossed = np.full(len(xs) * len(os), CROSSED_PRIORITY * priority.mean())
             priority = np.append(priority, crossed)
         return NystromBasis.choose((kernel_x, kernel_o), x, o, priority, rank)
 

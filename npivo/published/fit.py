@@ -10,6 +10,13 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
+from npivo.constants import (
+    CANDIDATES_PER_LANDMARK,
+    PUBLISHED_RANK_FACTOR,
+    PUBLISHED_RANK_POWER,
+    PUBLISHED_RANKS,
+    PUBLISHED_TUNING_ROWS,
+)
 from npivo.curve.stored import StoredCurve
 from npivo.fit import Correction, Grouping, Lengthscale
 from npivo.kernels import Radial
@@ -24,9 +31,6 @@ from npivo.published.units import Units
 from npivo.rows.fold import Rows
 from npivo.rows.progress import begin_stage
 from npivo.schema import Schema
-
-_SAMPLED_ROWS = 4000
-_CANDIDATES_PER_LANDMARK = 4
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,9 @@ def fit_published(
     with single_threaded_blas():
         begin_stage("tuning", 0.05)
         samples = Samples.split(schema, first, second, seed)
-        thin = samples.thinned(max(_SAMPLED_ROWS, _CANDIDATES_PER_LANDMARK * landmarks), seed)
+        thin = samples.thinned(
+            max(PUBLISHED_TUNING_ROWS, CANDIDATES_PER_LANDMARK * landmarks), seed
+        )
         pool = Candidates(units, thin.treated.block, seed)
         kernels, notes = choose_kernels(kernels, xi, thin, pool, landmarks)
         begin_stage("both stages", 0.3)
@@ -107,8 +113,8 @@ def fit_published(
 
 
 def _automatic_rank(count: int) -> int:
-    """Pivoting stops sooner wherever fewer landmarks reproduce the kernel."""
-    return int(np.clip(20 * count**0.25, 150, 400))
+    grown = PUBLISHED_RANK_FACTOR * count**PUBLISHED_RANK_POWER
+    return int(np.clip(grown, *PUBLISHED_RANKS))
 
 
 def _lengthscales(schema: Schema, units: Units, kernels: Kernels) -> tuple[Lengthscale, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import RUN_LENGTH_IN_LAGS
 from npivo.data.build import Encoded
 from npivo.data.dataset import Dataset
 from npivo.data.limits import MIN_ROWS
@@ -23,7 +24,6 @@ from npivo.rows.sampling import Keys
 
 Halving = Callable[[Block, int], Integers]  # 0 or 1 for each row of the partition of this number
 
-_RUN_LENGTH_IN_LAGS = 20
 # The median of n uniform draws is further than this over root n from 1/2 once in 1e13 times.
 _MEDIAN_REACH = 4.0
 
@@ -45,7 +45,7 @@ def stages(dataset: Dataset, seed: int) -> Any:
 def _halving(rows: Rows, seed: int) -> Halving:
     """Clusters stay whole, and a time series is cut into long runs."""
     if lags := rows.dependence.maxlags:
-        run = min(_RUN_LENGTH_IN_LAGS * lags, rows.count // 2)
+        run = min(RUN_LENGTH_IN_LAGS * lags, rows.count // 2)
         sizes = np.diff(np.arange(0, rows.count, run), append=rows.count)
         halves = _even_halves(sizes, np.random.default_rng(seed).permutation(len(sizes)))
         starts = np.cumsum([0, *rows.counts])

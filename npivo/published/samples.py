@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from npivo.constants import SAMPLE_ROWS
 from npivo.published.halves import with_halves
 from npivo.published.subsample import Subsample
 from npivo.rows.block import Block
-from npivo.rows.fold import SAMPLE_ROWS, Rows
+from npivo.rows.fold import Rows
 from npivo.rows.worth import design_effects, weighting_effect
 from npivo.schema import Schema
 

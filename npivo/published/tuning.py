@@ -14,6 +14,14 @@ from functools import cache
 import numpy as np
 
 from npivo.blocks import map_threads
+from npivo.constants import (
+    OCTAVE_SCAN,
+    OCTAVE_SD,
+    OCTAVE_STEPS,
+    OCTAVES,
+    PUBLISHED_TUNING_RANK,
+    STAGE_ONE_ORDER,
+)
 from npivo.kernels import Gaussian, Kernel, Matern
 from npivo.published.design import Candidates, StageBases
 from npivo.published.samples import Samples
@@ -24,10 +32,6 @@ Kernels = dict[str, Kernel]
 
 ROLES = {"kernel_x": "x", "kernel_o": "o", "kernel_z": "z", "kernel_o1": "o"}
 _STAGE_ONE, _STAGE_TWO = ("kernel_z", "kernel_o1"), ("kernel_x", "kernel_o")
-_LARGEST_RANK = 120
-_LOWEST, _HIGHEST = -5.0, 3.0  # octaves from the usual distance between rows
-_SCAN = [-3.5, -2.5, -1.5, 0.0, 1.5]  # the marginal likelihood of a wavy f has a smooth mode too
-_PRIOR_SD = 1.5  # octaves
 
 
 def choose_kernels(
@@ -36,7 +40,7 @@ def choose_kernels(
     """All four kernels, and notes on any search that ended at its shortest lengthscale."""
     units = pool.units
     free = [name for name in ROLES if name not in given and getattr(units, ROLES[name]).scale.size]
-    rank = min(rank, _LARGEST_RANK)
+    rank = min(rank, PUBLISHED_TUNING_RANK)
 
     def kernels(octaves: dict[str, float]) -> Kernels:
         return {name: given.get(name) or _kernel(name, units, octaves[name]) for name in ROLES}
@@ -54,7 +58,7 @@ def choose_kernels(
     def deviance(octaves: dict[str, float]) -> float:
         trial = with_bases(octaves, _STAGE_TWO)
         stages = PublishedStages(trial, thin, xi)
-        return stages.evidence().deviance + sum((octaves[k] / _PRIOR_SD) ** 2 for k in _STAGE_TWO)
+        return stages.evidence().deviance + sum((octaves[k] / OCTAVE_SD) ** 2 for k in _STAGE_TWO)
 
     octaves = dict.fromkeys(ROLES, 0.0)
     if not free:
@@ -64,29 +68,32 @@ def choose_kernels(
     for stage in (_STAGE_ONE, _STAGE_TWO, _STAGE_ONE):
         if names := [name for name in stage if name in free]:
             if stage == _STAGE_ONE:
-                octaves = _search(held_out_loss, octaves, names, scan=[], step=1.0)
+                octaves = _search(held_out_loss, octaves, names, (), OCTAVE_STEPS[0])
             else:
-                octaves = _search(deviance, octaves, names, scan=_SCAN, step=0.5)
+                octaves = _search(deviance, octaves, names, OCTAVE_SCAN, OCTAVE_STEPS[1])
             design = with_bases(octaves, stage)
+    lowest = OCTAVES[0]
     notes = tuple(
-        f"The search for the lengthscale of {name} ended at its lower limit, 1/{2**-_LOWEST:.0f} "
+        f"The search for the lengthscale of {name} ended at its lower limit, 1/{2**-lowest:.0f} "
         f"of the usual distance between rows; pass {name} to go further."
         for name in free
-        if octaves[name] <= _LOWEST
+        if octaves[name] <= lowest
     )
     return kernels(octaves), notes
 
 
 def _kernel(name: str, units: Units, octaves: float) -> Kernel:
     lengthscale = tuple(2.0**octaves * getattr(units, ROLES[name]).usual_distance) or 1.0
-    return Matern(lengthscale, nu=2.5) if name in _STAGE_ONE else Gaussian(lengthscale)
+    if name in _STAGE_ONE:
+        return Matern(lengthscale, nu=STAGE_ONE_ORDER)
+    return Gaussian(lengthscale)
 
 
 def _search(
     loss: Callable[[dict[str, float]], float],
     start: dict[str, float],
     names: list[str],
-    scan: list[float],
+    scan: tuple[float, ...],
     step: float,
 ) -> dict[str, float]:
     """Scan each name, then step downhill. On a lattice, rounding cannot move the result."""
@@ -96,7 +103,8 @@ def _search(
         return loss(dict(zip(start, values, strict=True)))
 
     def allowed(point: dict[str, float]) -> bool:
-        return all(_LOWEST <= value <= _HIGHEST for value in point.values())
+        lowest, highest = OCTAVES
+        return all(lowest <= value <= highest for value in point.values())
 
     def improve(point: dict[str, float], moves: list[dict[str, float]]) -> dict[str, float]:
         trials = [point, *filter(allowed, (point | move for move in moves))]

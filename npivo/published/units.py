@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import TYPICAL_LENGTHSCALE
 from npivo.curve.nodes import Node
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable
@@ -29,7 +30,7 @@ class UnitMap:
     @property
     def usual_distance(self) -> Floats:
         """By column, lengthscales near the typical distance between two rows."""
-        return 2 * np.sqrt(len(self.spread)) * self.spread
+        return TYPICAL_LENGTHSCALE * np.sqrt(len(self.spread)) * self.spread
 
     @classmethod
     def of(cls, variables: tuple[Variable, ...], rescale: bool) -> UnitMap:

@@ -9,13 +9,14 @@ from itertools import zip_longest
 
 import numpy as np
 
+from npivo.constants import AMPLE_F
 from npivo.data.design import WEIGHTS
 from npivo.data.options import check_alpha
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import effects_table
 from npivo.inference.saved import SavedAnalysis
-from npivo.inference.weak_instruments import AMPLE_F, is_weak
+from npivo.inference.weak_instruments import is_weak
 from npivo.report.layout import WIDTH, Section, Summary, format_estimates
 from npivo.rows.dependence import Dependence
 from npivo.schema import Variable, level_label

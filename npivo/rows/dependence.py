@@ -8,12 +8,10 @@ from typing import Literal
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import LEAST_SEEN_BY_CLUSTERS
 from npivo.rows.block import Block, single_ways
 
 CovType = Literal["HC0", "HC1", "cluster", "HAC"]
-
-
-_LEAST_SEEN = 0.01
 
 
 @dataclass(frozen=True)
@@ -81,4 +79,4 @@ def satterthwaite(squares: Floats | float, cubes: Floats | float) -> Floats:
 
 def unshrinking(squares: Floats | float) -> Floats:
     """Where one cluster has nearly all of the weight, the others show too little to scale up."""
-    return 1 / np.maximum(1 - squares, _LEAST_SEEN)
+    return 1 / np.maximum(1 - squares, LEAST_SEEN_BY_CLUSTERS)

@@ -26,7 +26,6 @@ Columns = Callable[[Block], Floats]
 
 # Up to this many numbers, a partition returns a sum for each cluster, and no row has to move.
 MAX_CLUSTER_SUMS = 2_000_000
-SAMPLE_ROWS = 10_000  # for whatever need not be exact; one size, so that one draw serves all
 _FIRST_ROWS = slice(15)  # enough to find roughly where the scores lie
 _KEPT = 8
 

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers, Mask, spread_evenly
+from npivo.constants import RANDOM_SHOCKS
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns, Rows
 from npivo.rows.levels import LevelEffects
 from npivo.rows.sums import Summer
 from npivo.schema import Schema
-
-_PROBES = 16
 
 
 def absorbed_freedom(schema: Schema, rows: Rows) -> int:
@@ -43,10 +42,10 @@ def shrinking_between_clusters(schema: Schema, rows: Rows, influence: Columns) -
         effects = summer.products(partial(_shocks, way))[1]
         probed = partial(_probed, influence, way, effects)
         sums = rows.sums_by_level(partial(_way, way), counts[way], probed)
-        sums = sums.reshape(len(sums), -1, _PROBES + 2)
+        sums = sums.reshape(len(sums), -1, RANDOM_SHOCKS + 2)
         independent = sums[..., 0].sum(axis=0)
         true = true + np.sum(sums[..., 1] ** 2, axis=0)
-        seen = seen + np.sum(sums[..., 2:] ** 2, axis=(0, 2)) / _PROBES
+        seen = seen + np.sum(sums[..., 2:] ** 2, axis=(0, 2)) / RANDOM_SHOCKS
     seen *= rows.dependence.small_sample_factor(rows.count, _freedom(schema, levels, nested))
     return float(np.max((true + independent) / (seen + independent + 1e-300), initial=1.0))
 
@@ -88,7 +87,7 @@ def _marks(block: Block) -> Floats:
 
 
 def _shocks(way: int, block: Block) -> Floats:
-    return random_signs(pd.util.hash_array(_way(way, block)), _PROBES)
+    return random_signs(pd.util.hash_array(_way(way, block)), RANDOM_SHOCKS)
 
 
 def random_signs(hashes: np.ndarray, count: int) -> Floats:

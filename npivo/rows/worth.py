@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.constants import COPIES_SHARE
 from npivo.gp.screening import linear_coefficients
 from npivo.rows.block import Block
 from npivo.rows.fold import Columns, Rows
 from npivo.rows.levels import LevelEffects
-
-_NEARLY_ALL = 0.9
 
 
 def observed(block: Block) -> Floats:
@@ -43,7 +42,7 @@ def mean_copies(block: Block) -> float:
     given = np.hstack([block.z, block.o, block.linear, block.absorbed])
     sides = [_row_codes(side) for side in (given, np.column_stack([block.x, block.y]))]
     whole, *partial_pairs = map(_pairs, (_row_codes(np.column_stack(sides)), *sides))
-    return 1 + whole / len(block) if whole >= _NEARLY_ALL * min(partial_pairs) else 1.0
+    return 1 + whole / len(block) if whole >= COPIES_SHARE * min(partial_pairs) else 1.0
 
 
 def without_copies(block: Block) -> Block:

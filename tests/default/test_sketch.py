@@ -14,7 +14,7 @@ def fits():
     sketched = model.fit()
     sketched.summary()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sketch, "_FEWEST_ROWS", 10**9)
+        patch.setattr(sketch, "FEWEST_ROWS_TO_SKETCH", 10**9)
         whole = model.fit()
         whole.summary()
     return sketched, whole, truth.head(200)

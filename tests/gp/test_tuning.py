@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from npivo.gp.evidence import FLAT, solve_ridge, tune_amplitudes
+from npivo.constants import FLAT
+from npivo.gp.evidence import solve_ridge, tune_amplitudes
 from npivo.gp.likelihood import Likelihood, TuningProblem
 from npivo.gp.terms import Bumps, KernelTerm
 

@@ -116,7 +116,7 @@ def test_proximal_dose_response_is_debiased():
 
 def test_a_sampled_first_pass_changes_little(monkeypatch):
     data = draw(30_000)
-    monkeypatch.setattr(averages, "_EVALUATIONS", 30_000)
+    monkeypatch.setattr(averages, "EVALUATIONS", 30_000)
     results = fit_polynomial("y ~ [x ~ z]", data, treatment="o")
     for dose, row in results.dose_response(np.linspace(-1, 3, 9)).summary_frame().iterrows():
         estimate, *parts = dense_average(data, quadratic(data.x, dose))
@@ -126,8 +126,8 @@ def test_a_sampled_first_pass_changes_little(monkeypatch):
 
 def test_what_the_anchors_miss_is_counted(monkeypatch):
     data = draw(30_000)
-    monkeypatch.setattr(averages, "_EVALUATIONS", 1)
-    monkeypatch.setattr(averages, "_FEWEST_ANCHORS", 1)
+    monkeypatch.setattr(averages, "EVALUATIONS", 1)
+    monkeypatch.setattr(averages, "ANCHORS", (1, 1))
     results = fit_polynomial("y ~ [x ~ z]", data, treatment="o")
     frame = results.dose_response(np.linspace(-2, 4, 7)).summary_frame()
     exact = [dense_average(data, quadratic(data.x, dose)) for dose in frame.index]

@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import MOST_LEVERAGE, NEGLIGIBLE_DIRECTION, REFERENCE_FOLDS
 from npivo.curve.nodes import Evaluation
 from npivo.gp.algebra import spans
 from npivo.gp.ridge_path import RidgePath
@@ -22,10 +23,6 @@ from npivo.published.reference.predictors import Predictors
 from npivo.published.reference.spreads import spreads
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
-
-_FOLDS = 20
-_NEGLIGIBLE_SHARE = 1e-3  # of a direction, that survives shrinkage
-_MOST_LEVERAGE = 0.9
 
 
 def has_treatments(block: Block) -> bool:
@@ -87,7 +84,7 @@ class ReferenceEmbedding:
             leverage = (
                 self.row_weight * block.weights[:, None] * (basis**2 @ (1 / regression.precisions))
             )
-            leverage = np.minimum(leverage, _MOST_LEVERAGE)
+            leverage = np.minimum(leverage, MOST_LEVERAGE)
             return np.asarray(leverage / (1 - leverage) * residuals)
         own, folds = np.empty(residuals.shape), self.folds[block.cluster]
         for fold, part in enumerate(regression.by_fold):
@@ -109,7 +106,7 @@ def fit_reference_embedding(space: Workspace, predictors: Predictors) -> Referen
     )
     if not rows.dependence.clusters:
         return embedding
-    embedding = replace(embedding, folds=cluster_folds(rows, _FOLDS))
+    embedding = replace(embedding, folds=cluster_folds(rows, REFERENCE_FOLDS))
     sums = zip(regressions, rows.sum(partial(_fold_sums, embedding)), strict=True)
     return replace(embedding, regressions=tuple(_by_fold(r, s * space.worth) for r, s in sums))
 
@@ -133,7 +130,7 @@ def _regress(
         ]
     )
     coefficients = np.column_stack(list(map(ridge.solve, crosses, penalties)))
-    kept = ridge.values > _NEGLIGIBLE_SHARE * penalties.min()
+    kept = ridge.values > NEGLIGIBLE_DIRECTION * penalties.min()
     return _FactorRegression(
         targets,
         scale[:, None] * coefficients,
@@ -149,7 +146,7 @@ def _fold_sums(embedding: ReferenceEmbedding, block: Block) -> tuple[Floats, ...
     values = embedding.effects.remove(block, embedding.predictors.with_factors(block))
     values *= np.sqrt(block.weights)[:, None]
     within, factors = np.hsplit(values, [len(embedding.regressions[0].coefficients)])
-    members, sums = embedding.folds[block.cluster] == np.arange(_FOLDS)[:, None], []
+    members, sums = (embedding.folds[block.cluster] == np.arange(REFERENCE_FOLDS)[:, None], [])
     for each in embedding.regressions:
         basis = within @ each.directions
         both = np.hstack([basis, factors[:, each.targets] - within @ each.coefficients])

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import INTERACTING_LINES, INTERACTING_MODES, TREND_SPLINES, TYPICAL_LENGTHSCALE
 from npivo.curve.nodes import Node, Stack
 from npivo.gp.algebra import spans
 from npivo.gp.fitted import Fitted
@@ -20,9 +21,6 @@ from npivo.published.reference.inputs import KernelInputs
 from npivo.published.reference.modes import curved_modes, node_values
 from npivo.published.reference.pulls import Pull
 from npivo.rows.block import Block
-
-_TREND_KERNEL, _TREND_MODES = Gaussian(2.0), 4
-_INTERACTING_MODES, _INTERACTING_LINES = 3, 16
 
 
 @dataclass(frozen=True)
@@ -54,15 +52,16 @@ def build_reference_features(
     """`first` has the treatments and `second` the outcome; they may be the same."""
     learnt = Stack(tuple(pull.learnt for pull in pulls))
     flat = Stack((inputs.controls, learnt))
+    smooth = Gaussian(TYPICAL_LENGTHSCALE)
     leans, restings = (
-        Stack(tuple(curved_modes(_TREND_KERNEL, m, first.sample, _TREND_MODES) for m in means))
+        Stack(tuple(curved_modes(smooth, m, first.sample, TREND_SPLINES) for m in means))
         for means in zip(*((pull.lean, pull.resting) for pull in pulls), strict=True)
     )
     known = [flat, leans, restings, inputs.covariate_modes]
 
     given = [learnt, *(pull.value for pull in pulls)]
     if first is second:
-        given += [inputs.treatments, inputs.treatment_modes[:_INTERACTING_MODES]]
+        given += [inputs.treatments, inputs.treatment_modes[:INTERACTING_MODES]]
     outcome = curved_mean(second, partial(_with_outcome, Stack(tuple(given))), second.layout.o)
     kernels = (Fitted((term,), (term.bumps.whitener(),)) for term in outcome.terms)
     learnt_from_outcome = [
@@ -99,6 +98,6 @@ def _products(inputs: KernelInputs) -> list[tuple[str, Integers]]:
     blocks = [(LINEAR, x, one), (TREATMENT, curved, one)]
     blocks += [(SLOPE, x[[a]], along) for a in x for along in (lines, modes)]
     blocks.append(
-        (INTERACTION, curved[:_INTERACTING_MODES], np.r_[lines, modes][:_INTERACTING_LINES])
+        (INTERACTION, curved[:INTERACTING_MODES], np.r_[lines, modes][:INTERACTING_LINES])
     )
     return [(name, np.array([a.repeat(len(b)), np.tile(b, len(a))])) for name, a, b in blocks]

@@ -4,6 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from npivo.constants import (
+    COVARIATE_MODES,
+    LEAST_MODE_SHARE,
+    LONGEST_WITH_ONE,
+    LONGEST_WITH_TWO,
+    MODES,
+    MODES_PER_TREATMENT,
+    MOST_MODES,
+    MOST_SLOPES,
+)
 from npivo.curve.idioms import inputs
 from npivo.curve.nodes import Constant, Node, Stack
 from npivo.nuisance.workspace import Workspace
@@ -11,10 +21,6 @@ from npivo.published.reference.modes import curved_modes, principal_lines, rough
 from npivo.published.settings import Settings
 from npivo.published.units import Units
 from npivo.schema import Schema
-
-_MODES, _MODES_PER_TREATMENT, _MOST_MODES = 8, 12, 44
-_COVARIATE_MODES, _LEAST_SHARE = 30, 5e-3  # finer shapes in o are left to the learners
-_MOST_SLOPES = 240  # of all the treatments together, along the covariates
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,11 @@ class KernelInputs:
     ) -> KernelInputs:
         x, o, linear = inputs(schema, "x", "o", "linear")
         layout, sample = space.layout, space.sample
-        # Two samples have no row with both y and x, so fine detail cannot be ruled out.
-        kernel_x = roughened(settings.kernel_x, units.x.usual_distance / (4 if two_samples else 2))
+        longest = LONGEST_WITH_TWO if two_samples else LONGEST_WITH_ONE
+        kernel_x = roughened(settings.kernel_x, longest * units.x.usual_distance)
         kernel_o = roughened(settings.kernel_o, units.o.usual_distance)
-        count = min(_MODES + _MODES_PER_TREATMENT * len(schema.x), _MOST_MODES)
-        share = max(_MOST_SLOPES // len(layout.x), 1)
+        count = min(MODES + MODES_PER_TREATMENT * len(schema.x), MOST_MODES)
+        share = max(MOST_SLOPES // len(layout.x), 1)
         return cls(
             x[layout.treatment_columns] - layout.treatment_means,
             o,
@@ -44,7 +50,7 @@ class KernelInputs:
             curved_modes(kernel_x, units.x.of_node(x), sample, count),
             principal_lines(o, sample, share),
             curved_modes(
-                kernel_o, units.o.of_node(o), sample, min(_COVARIATE_MODES, share), _LEAST_SHARE
+                kernel_o, units.o.of_node(o), sample, min(COVARIATE_MODES, share), LEAST_MODE_SHARE
             ),
         )
 

@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import LEAST_AGREEMENT
 from npivo.fit import Grouping
 from npivo.nuisance.layout import controls
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Schema
 
-_LEAST_AGREEMENT = 0.8
 _RIDGE = 1e-6  # a column that is constant within the groups then decides
 
 
@@ -25,7 +25,7 @@ def by_covariates(schema: Schema, rows: Rows, grouping: Grouping) -> Grouping | 
         found = replace(grouping, codes=codes)
         (table,) = rows.sum(partial(_confusion, grouping, found))
         agreement = np.diagonal(table) / np.maximum(table.sum(axis=1), table.sum(axis=0))
-        if agreement.min() >= _LEAST_AGREEMENT:
+        if agreement.min() >= LEAST_AGREEMENT:
             return found
     return None
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import LANDMARKS_PER_MODE, ROUGHEST_ORDER
 from npivo.curve.nodes import Constant, Evaluation, KernelAt, Node, Stack
 from npivo.gp.screening import linear_coefficients
 from npivo.gp.terms import landmark_luck
@@ -15,8 +16,6 @@ from npivo.kernels import Kernel, Matern, Radial
 from npivo.published.basis import NystromBasis
 from npivo.rows.block import Block
 
-_ORDER = 1.5
-_LANDMARKS_PER_MODE = 2
 _FAINT = 1e-7  # of the inputs' or the kernel's own variance
 
 
@@ -39,7 +38,7 @@ def curved_modes(kernel: Kernel, of: Node, sample: Block, most: int, least: floa
     values = node_values(of, sample)
     if not isinstance(kernel, Radial) or not of.width:
         return of[:0]
-    basis = landmarks(kernel, kernel, values, values[:, :0], _LANDMARKS_PER_MODE * most, _FAINT)
+    basis = landmarks(kernel, kernel, values, values[:, :0], LANDMARKS_PER_MODE * most, _FAINT)
     return _principal(
         KernelAt(of, kernel, basis.landmarks) @ basis.whitening, of, sample, most, least
     )
@@ -56,7 +55,7 @@ def roughened(kernel: Kernel, longest: Floats) -> Kernel:
     wavy. A linear kernel is the user's model of f, not a guess at its smoothness, and stays."""
     if not isinstance(kernel, Radial) or not longest.size:
         return kernel
-    nu = min(kernel.nu, _ORDER) if isinstance(kernel, Matern) else _ORDER
+    nu = min(kernel.nu, ROUGHEST_ORDER) if isinstance(kernel, Matern) else ROUGHEST_ORDER
     return Matern(tuple(np.minimum(kernel.lengthscale, longest)), nu=nu)
 
 

@@ -13,11 +13,17 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import (
+    INSTRUMENT_RANK,
+    PULL_LENGTHSCALE,
+    PULL_RANK,
+    SHORTEST_IN_INSTRUMENTS,
+    STAGE_ONE_TOLERANCE,
+)
 from npivo.curve.nodes import Evaluation, Stack
 from npivo.gp.algebra import spans
 from npivo.gp.ridge_path import generalised_inverse
 from npivo.kernels import Gaussian, Radial
-from npivo.nuisance.confirmation import SHORTEST_IN_INSTRUMENTS
 from npivo.nuisance.workspace import Workspace
 from npivo.published.basis import NystromBasis
 from npivo.published.reference.features import ReferenceFeatures
@@ -27,10 +33,6 @@ from npivo.published.settings import Settings
 from npivo.published.units import Units
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects, no_effects
-
-_OWN_RANK, _INDEX_RANK = 50, 40
-_INDEX_LENGTHSCALE = 1.5
-_RESOLUTION = 1e-3  # of a kernel's variance
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,10 @@ def build_predictors(
         continuous = space.layout.continuous[space.layout.z]
         shortest = SHORTEST_IN_INSTRUMENTS * units.z.spread * continuous
         kernel = replace(kernel, lengthscale=tuple(np.maximum(kernel.lengthscale, shortest)))
-        along = Gaussian(_INDEX_LENGTHSCALE * np.sqrt(len(pulls)))
+        along = Gaussian(PULL_LENGTHSCALE * np.sqrt(len(pulls)))
         bases = (
-            landmarks(kernel, settings.kernel_o1, *own, _OWN_RANK, _RESOLUTION),
-            landmarks(along, along, *index, _INDEX_RANK, _RESOLUTION),
+            landmarks(kernel, settings.kernel_o1, *own, INSTRUMENT_RANK, STAGE_ONE_TOLERANCE),
+            landmarks(along, along, *index, PULL_RANK, STAGE_ONE_TOLERANCE),
         )
     uncentred = Predictors(features, units, pulls, bases, np.empty(0), no_effects(0))
     gram, effects = space.summer.products(partial(_centring_columns, uncentred))

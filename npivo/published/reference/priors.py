@@ -11,19 +11,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import (
+    FLAT,
+    HIDDEN_SHARE,
+    LEAST_CURVATURE_WITH_TWO,
+    LEAST_INTERACTION,
+    MODEST_AMPLITUDE,
+)
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
-from npivo.gp.evidence import FLAT, Ridge, solve_ridge
+from npivo.gp.evidence import Ridge, solve_ridge
 from npivo.instrumental.curvature import with_doubted_curvature
 from npivo.instrumental.names import CONTROLS, INTERACTION, LINEAR, SLOPE, TREATMENT
 from npivo.instrumental.system import Parts, System
 from npivo.instrumental.unseen import with_unseen_slopes
 from npivo.published.reference.features import ReferenceFeatures
-
-_START = 0.1
-# Least variances, as shares of the outcome's. Two samples have no row with both y and x, so no
-# plain regression can show how f bends.
-_LEAST_INTERACTION, _LEAST_CURVATURE_WITH_TWO = 0.002, 0.05
-_HIDDEN_SHARE = 0.05
 
 
 def plain_regression(
@@ -33,7 +34,7 @@ def plain_regression(
     priors = [
         isotropic(name, columns, FLAT)
         if name in (CONTROLS, LINEAR)
-        else Prior(name, columns, np.sqrt(_START) * np.eye(len(columns)), _START)
+        else Prior(name, columns, np.eye(len(columns)), 1.0).scaled(MODEST_AMPLITUDE)
         for name, columns in features.blocks
     ]
     priors = retuned([*priors, isotropic(CONTROLS, np.r_[parts.deviations], FLAT)], gram, rows)
@@ -44,7 +45,7 @@ def plain_regression(
 def doubted(system: System, coefficients: Floats, two_samples: bool) -> System:
     """With wider priors on how f varies with x. `coefficients` are the plain regression's."""
     # What the plain regression misses, confounding has cancelled, and that is part of the noise.
-    least = min(_LEAST_INTERACTION, _HIDDEN_SHARE * system.noise)
+    least = min(LEAST_INTERACTION, HIDDEN_SHARE * system.noise)
 
     def widened(prior: Prior) -> Prior:
         if prior.name not in (SLOPE, INTERACTION):
@@ -64,10 +65,8 @@ def doubted(system: System, coefficients: Floats, two_samples: bool) -> System:
 
 
 def _floored(prior: Prior) -> Prior:
-    covariance = prior.factor @ prior.factor.T + _LEAST_CURVATURE_WITH_TWO * np.eye(
-        len(prior.columns)
-    )
-    return replace(prior, factor=np.linalg.cholesky(covariance))
+    floor = LEAST_CURVATURE_WITH_TWO * np.eye(len(prior.columns))
+    return replace(prior, factor=np.linalg.cholesky(prior.factor @ prior.factor.T + floor))
 
 
 @dataclass(frozen=True)

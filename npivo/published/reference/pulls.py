@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import FLAT
 from npivo.curve.nodes import Constant, Evaluation, Input, Node, Stack
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, assemble, isotropic, retuned, whiten
-from npivo.gp.evidence import FLAT, solve_ridge
+from npivo.gp.evidence import solve_ridge
 from npivo.gp.screening import linear_coefficients
 from npivo.nuisance.jackknife import Jackknife, instruments_within_clusters, jackknife_of
 from npivo.nuisance.means import curved_mean

@@ -7,18 +7,15 @@ from functools import partial
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import FLAT, MODEST_AMPLITUDE, TUNED_FACTORS
 from npivo.gp.algebra import spans
 from npivo.gp.block_priors import Prior, isotropic, retuned
-from npivo.gp.evidence import FLAT
 from npivo.nuisance.confirmation import is_confirmed
 from npivo.nuisance.workspace import Workspace
 from npivo.published.reference.modes import column_of
 from npivo.published.reference.predictors import Predictors
 from npivo.rows.block import Block
 from npivo.rows.levels import LevelEffects
-
-_TUNED_FACTORS = 3
-_START = 0.1
 
 
 def spreads(
@@ -34,7 +31,7 @@ def spreads(
         return np.empty(0)
     flat, width = pulls.stop + features.flat, pulls.stop + features.known.width
     priors = [
-        Prior("shrunk", own, np.sqrt(_START) * np.eye(len(own)), _START)
+        Prior("shrunk", own, np.sqrt(MODEST_AMPLITUDE) * np.eye(len(own)), MODEST_AMPLITUDE)
         for own in (np.r_[span] for span in spans(widths))
     ]
     priors += [
@@ -42,7 +39,7 @@ def spreads(
         isotropic("covariates", np.arange(flat, width), 1.0),
     ]
     amplitudes, confirmed = np.zeros(len(widths)), not space.layout.continuous[space.layout.z].any()
-    for factor in factors[:_TUNED_FACTORS]:
+    for factor in factors[:TUNED_FACTORS]:
         used = np.r_[:width, width + factor]
         tuned = retuned(priors, gram[np.ix_(used, used)], space.effective_rows)
         amplitudes += np.array([prior.amplitude for prior in tuned[: len(widths)]])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from npivo.fit import WEAK_F, Grouping
+from npivo.constants import WEAK_F
+from npivo.fit import Grouping
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
 from npivo.rows.fold import Rows
