@@ -39,7 +39,7 @@ demo: $(DEMO_ENV)/.npivo
 test: test-python test-r
 
 test-python: $(ENV)/.npivo
-	$(RUN) python -m pytest -q -m "not rpy2"
+	$(RUN) python -m pytest -q -n auto -m "not rpy2"
 
 # An embedded R takes over its process's signals, so the rpy2 tests have a process of their own.
 test-r: $(ENV)/.npivo

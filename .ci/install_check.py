@@ -60,7 +60,7 @@ def check_oldest(source, scratch):
     declared.append("pyarrow>=14.0.1")  # Dask's oldest; the newest cannot load under NumPy 1
     python = new_python(scratch / "oldest")
     install(python, "--editable", f"{source}[test]", *(each.replace(">", "=") for each in declared))
-    run(python, "-m", "pytest", "-q", "-m", "not rpy2", folder=source)
+    run(python, "-m", "pytest", "-q", "-n", "auto", "-m", "not rpy2", folder=source)
 
 
 if __name__ == "__main__":

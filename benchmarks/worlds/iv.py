@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 from .covariates import Covariates
-from .sampling import group_shocks, sampling_columns
+from .sampling import BY_CLUSTER, group_shocks, sampling_columns
 from .shapes import LINKS, shock, treatment_curve
 from .traits import COMMON, EFFECT, SHOCK, STRENGTH, checked, draw, made_feasible
 from .world import POPULATION, World, columns, names, numbered, truths
@@ -54,7 +54,8 @@ class Population:
         self.idle = rng.uniform(0.5, 1.2)
         self.periods, clusters = int(rng.choice([3, 6, 20])), int(rng.choice([40, 100]))
         units = max(t["rows"] // self.periods, 30)
-        self.groups = {"clusters": clusters, "panel": units}.get(t["sampling"], 0)
+        counts = {"clusters": clusters, BY_CLUSTER: clusters, "panel": units}
+        self.groups = counts.get(t["sampling"], 0)
 
     def world(self):
         t = self.traits
@@ -82,6 +83,8 @@ class Population:
         o = self.covariates.draw(rng, n)
         driver = self.covariates.driver(o)
         z, reach = self._instruments(self.lean * driver + shared[0])
+        if t["sampling"] == BY_CLUSTER:
+            z, reach = z[group], reach[group]
         u, taste = shared[1] + own * shock(rng, t["shock"], n), rng.normal(size=n)
         slope = {"varies by person": 1 + 0.5 * taste, "few movers": 3.0 * (taste > 0.43)}
         spread = 0.4 + 0.9 * expit(2 * reach) if t["response"] == "spread" else 0.8

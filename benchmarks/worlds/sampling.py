@@ -3,6 +3,7 @@
 import numpy as np
 
 _LASTING = 0.55
+BY_CLUSTER = "instruments by cluster"  # no seed draws it
 
 
 def group_shocks(rng, n, groups, count):
@@ -15,7 +16,7 @@ def group_shocks(rng, n, groups, count):
 def sampling_columns(rng, kind, group):
     if kind == "weights":
         return {"weight": rng.lognormal(0, 0.7, len(group))}
-    if kind == "clusters":
+    if kind in ("clusters", BY_CLUSTER):
         return {"cluster": group}
     if kind == "panel":
         return {"unit": group, "period": np.arange(len(group)) // (group.max() + 1)}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .backgrounds import BACKGROUNDS, FURTHER_BACKGROUNDS
+from .sampling import BY_CLUSTER
 
 COMMON = {
     "rows": {200: 1, 1000: 4, 5000: 3, 40_000: 2},
@@ -42,7 +43,8 @@ def checked(fixed, table):
     for name, value in fixed.items():
         if name not in table:
             raise ValueError(f"{name!r} is no trait; the traits are {list(table)}.")
-        known = [*table[name], *(FURTHER_BACKGROUNDS if name == "background" else ())]
+        further = {"background": FURTHER_BACKGROUNDS, "sampling": [BY_CLUSTER]}
+        known = [*table[name], *further.get(name, ())]
         if isinstance(known[0], str) and value not in known:
             raise ValueError(f"{name} cannot be {value!r}; its values are {known}.")
     return fixed

@@ -68,10 +68,14 @@ class Route:
         return pl.from_pandas(data) if self.interface == "polars" else data
 
 
+INTERFACES = ("formula", "arrays", "polars", "dask")
+# The interfaces meet before any model runs, so each of either is met once or twice.
 ROUTES = [
-    Route(model, interface)
-    for model in MODELS
-    for interface in ("formula", "arrays", "polars", "dask")
+    Route("KernelIV"),
+    Route("KernelIV", "polars"),
+    Route("KernelIV", "dask"),
+    Route("KernelProximal", "arrays"),
+    Route("Kernel2SLS"),
 ]
 
 

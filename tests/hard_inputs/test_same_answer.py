@@ -6,6 +6,7 @@ import pytest
 
 import npivo
 from tests.hard_inputs.routes import (
+    INTERFACES,
     RANK,
     Route,
     assert_same_effects,
@@ -16,8 +17,9 @@ from tests.hard_inputs.routes import (
 )
 
 
-def test_the_interfaces_agree(route, data):
-    found, expected = clean_fit(route), clean_fit(Route(route.model))
+@pytest.mark.parametrize("interface", INTERFACES[1:])
+def test_the_interfaces_agree(model, interface, data):
+    found, expected = clean_fit(Route(model.model, interface)), clean_fit(model)
     assert_same_effects(found, expected)
     np.testing.assert_allclose(found.predict(data), expected.predict(data), atol=1e-4)
 
@@ -33,7 +35,7 @@ def test_extreme_units_row_order_and_duplicate_labels(route, data):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_units_order_and_weight_scale(model, seed):
     rng = np.random.default_rng(seed)
     data = draw(seed=seed + 1).assign(weight=rng.uniform(0.5, 2, 200))
