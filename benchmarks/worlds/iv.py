@@ -55,6 +55,8 @@ class Population:
         self.periods, clusters = int(rng.choice([3, 6, 20])), int(rng.choice([40, 100]))
         units = max(t["rows"] // self.periods, 30)
         counts = {"clusters": clusters, BY_CLUSTER: clusters, "panel": units}
+        if t["sampling"] == BY_CLUSTER:  # a judge with one cluster could not be told from its shock
+            self.judges = clusters // 5
         self.groups = counts.get(t["sampling"], 0)
 
     def world(self):

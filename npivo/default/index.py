@@ -47,8 +47,9 @@ _INSTRUMENTS = "instruments"
 
 def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
     """Also says whether tuning converged."""
-    columns, converged = _tune_columns(space, column)
-    regression = _confirmed(space, _regress(space, columns))
+    first = space.for_instruments
+    columns, converged = _tune_columns(first, column)
+    regression = _confirmed(first, _regress(first, columns))
     layout, covariate_terms = space.layout, regression.covariate_terms()
     pull = partial(_pull, regression.plain().coefficients[regression.z])
     columns = replace(regression.columns, lean=curved_mean(space, pull, layout.o))
@@ -56,8 +57,8 @@ def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
     columns = replace(columns, surface=beyond_kernels(space, unexplained, covariate_terms))
     leaning = columns.lean(layout.points(space.sample)).var()
     needed = columns.surface or leaning > NEGLIGIBLE_LEAN * pull(space.sample).var()
-    regression = _regress(space, columns) if needed else replace(regression, columns=columns)
-    return _with_spread(space, _located(space, regression)), converged
+    regression = _regress(first, columns) if needed else replace(regression, columns=columns)
+    return _with_spread(first, _located(first, regression)), converged
 
 
 def _pull(coefficients: Floats, block: Block) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,19 @@ class Workspace:
     copies: float  # of the typical row, itself included
     level_means: Floats  # on the sample: the absorbed factors' effects on x, z, the controls and y
     rank_scale: float
+    first_stage_dependence: float  # as `design_effect`, for the treatments alone
+
+    @property
+    def for_instruments(self) -> Workspace:
+        """With what a row is worth to a function of the instruments. Where those are set by
+        cluster, a fit that counted every row would learn the clusters' own shocks."""
+        share = 1 / max(self.first_stage_dependence - NEGLIGIBLE_DEPENDENCE, 1.0)
+        return replace(
+            self,
+            worth=self.worth * share,
+            sample_worth=self.sample_worth * share,
+            large_worth=self.large_worth * share,
+        )
 
     @property
     def effective_rows(self) -> float:
@@ -136,11 +149,10 @@ def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
     large = rows.sample(round(LEARNING_ROWS * np.sqrt(rows.count)), TUNING_SEED)
     effects = summer.products(observed)[1] if summer.levels else None
     by_column, copies = design_effects(rows, sample, effects), mean_copies(large)
-    instruments, _, covariates, _ = (
+    of_z, _, of_o, _ = np.hsplit(by_column, np.cumsum([schema.width("z"), 1, schema.width("o")]))
+    instruments, first_stage, covariates = (
         float(each.mean(axis=1).max()) / copies if each.size else 1.0
-        for each in np.split(
-            by_column, np.cumsum([schema.width("z"), 1, schema.width("o")]), axis=1
-        )
+        for each in (of_z, of_z[:-1], of_o)
     )
     dependence = max(covariates - NEGLIGIBLE_DEPENDENCE, 1.0)
     if dependence > 1 and len(sample) < rows.count:
@@ -162,4 +174,5 @@ def prepare(schema: Schema, rows: Rows, rank: int | None) -> Workspace:
         copies,
         effects(sample) if effects else np.empty((len(sample), 0)),
         1.0 if rank is None else rank / USUAL_RANK,
+        first_stage / dependence,
     )
