@@ -68,8 +68,7 @@ class ReferenceEmbedding:
             resting -= of_predictors @ coefficients
         if has_treatments(block):
             residuals = at.value(self.predictors.features.inputs.factors) - shifts - resting
-            own_parts = np.column_stack([pull.own_part(at) for pull in self.predictors.pulls])
-            if own_parts.any():
+            if (own_parts := self.predictors.own_parts(at)).any():
                 values = self.predictors(at, own_parts)
                 shifts = values[:, : pulls.stop] @ coefficients[: pulls.stop]
             for each in self.regressions:
@@ -95,9 +94,12 @@ class ReferenceEmbedding:
 def fit_reference_embedding(space: Workspace, predictors: Predictors) -> ReferenceEmbedding:
     rows, inputs = space.summer.rows, predictors.features.inputs
     gram, effects = space.summer.products(predictors.with_factors)
+    gram = gram * space.worth
+    jolts = _jolts(space, predictors)
+    gram[: len(jolts), : len(jolts)] += jolts
     groups = spans([inputs.treatments.width, inputs.treatment_modes.width])
     regressions = tuple(
-        _regress(space, predictors, gram * space.worth, effects, targets)
+        _regress(space, predictors, gram, effects, targets)
         for targets in groups
         if targets.stop > targets.start
     )
@@ -109,6 +111,18 @@ def fit_reference_embedding(space: Workspace, predictors: Predictors) -> Referen
     embedding = replace(embedding, folds=cluster_folds(rows, REFERENCE_FOLDS))
     sums = zip(regressions, rows.sum(partial(_fold_sums, embedding)), strict=True)
     return replace(embedding, regressions=tuple(_by_fold(r, s * space.worth) for r, s in sums))
+
+
+def _jolts(space: Workspace, predictors: Predictors) -> Floats:
+    """The products of what the predictors change by when the pulls come from other rows.
+
+    As a penalty, they keep a pull and a kernel from cancelling each other at the pulls as they are.
+    At the others, what was left over would be a multiple of the row's own error.
+    """
+    at = Evaluation(space.sample)
+    change = predictors(at, predictors.own_parts(at)) - predictors(at)
+    weights = space.sample.weights * space.effective_rows / len(change)
+    return np.asarray((change.T * weights) @ change)
 
 
 def _regress(

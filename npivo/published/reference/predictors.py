@@ -68,6 +68,9 @@ class Predictors:
         )
         return np.hstack([*kernels, pulls, at.value(features.known)])
 
+    def own_parts(self, at: Evaluation) -> Floats:
+        return np.column_stack([pull.own_part(at) for pull in self.pulls])
+
     def with_factors(self, block: Block) -> Floats:
         at = Evaluation(block)
         return np.hstack([self(at), at.value(self.features.inputs.factors)])
