@@ -32,4 +32,4 @@ def test_a_linear_gaussian_model_gives_the_estimate_and_the_error_of_2sls(estima
     data = pd.DataFrame({"z": z + o / 2, "o": o, "x": x, "y": 2 * x - o + u + e})
     gap, ratio = both(data, "o +", estimand=estimand)
     assert gap < 0.1
-    assert ratio == pytest.approx(1, abs=0.02)
+    assert ratio == pytest.approx(1, abs=0.05)

@@ -28,4 +28,5 @@ def test_only_the_pilot_lends_the_curve_detail_that_the_instruments_cannot_see(c
 
 def test_the_band_still_holds_that_detail(curves):
     lower, upper = curves[False].conf_int(uniform=True).to_numpy().T
-    assert np.all((lower < DOSES + RIPPLE) & (DOSES + RIPPLE < upper))
+    truth = DOSES + RIPPLE
+    assert np.all((lower < truth) & (truth < upper))
