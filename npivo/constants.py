@@ -238,7 +238,6 @@ LONGEST_WITH_ONE, LONGEST_WITH_TWO = 0.5, 0.25
 INSTRUMENT_RANK, PULL_RANK, PULL_LENGTHSCALE = 50, 40, 1.5  # stage I's kernels are smooth
 STAGE_ONE_TOLERANCE = 1e-3  # of their variance; finer detail is mostly noise
 TUNED_FACTORS = 3  # the slowest, which have most of what the instruments predict
-REFERENCE_FOLDS = 20  # of clusters: leaving one out loses little
 NEGLIGIBLE_DIRECTION = 1e-3  # what survives shrinkage so faintly needs no jackknife
 # An interaction's least variance, or this share of the noise if less: confounding may cancel it.
 LEAST_INTERACTION, HIDDEN_SHARE = 0.002, 0.05

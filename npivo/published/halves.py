@@ -56,11 +56,6 @@ def _halving(rows: Rows, seed: int) -> Halving:
     return partial(_by_draw, draws, _median(draws, rows))
 
 
-def cluster_folds(rows: Rows, count: int) -> Integers:
-    """For each cluster, one of `count` folds."""
-    return np.argsort(_shuffled_clusters(rows, 0)[1]) % count
-
-
 def _shuffled_clusters(rows: Rows, seed: int) -> tuple[Integers, Integers]:
     """The clusters' sizes, and a random order of them.
 

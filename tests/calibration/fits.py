@@ -5,10 +5,10 @@ import pandas as pd
 import npivo
 
 
-def fit(formula, data, *, weights=None, cluster=None, **settings):
+def fit(formula, data, *, weights=None, cluster=None, model=npivo.KernelIV, **settings):
     if cluster is not None:
         settings |= {"cov_type": "cluster", "cov_kwds": {"groups": cluster}}
-    return npivo.KernelIV.from_formula(formula, pd.DataFrame(data), weights=weights).fit(**settings)
+    return model.from_formula(formula, pd.DataFrame(data), weights=weights).fit(**settings)
 
 
 def covers(results, truth, widest=float("inf")):

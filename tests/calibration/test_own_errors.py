@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import npivo
 from tests.calibration.fits import covers, distance, fit
 
 
@@ -21,16 +22,21 @@ def test_a_binary_treatment_does_not_return_through_the_unit_effects_of_a_short_
     assert sum(map(interval_holds, range(3))) >= 2
 
 
-def test_a_judges_leave_out_leniency_does_not_give_the_rows_treatment_away():
+@pytest.mark.parametrize(
+    ("settings", "judges", "widest"),
+    [({"cluster": "judge"}, 30, 1.5), ({"model": npivo.Kernel2SLS}, 10, np.inf)],
+    ids=["KernelIV", "Kernel2SLS"],
+)
+def test_a_judges_leave_out_leniency_does_not_give_the_treatment_away(settings, judges, widest):
     def interval_holds(seed):
         rng = np.random.default_rng(seed)
-        judge = np.repeat(np.arange(30), rng.integers(30, 150, 30))
+        judge = np.repeat(np.arange(judges), rng.integers(30, 150, judges))
         o, u = rng.normal(size=len(judge)), rng.uniform(size=len(judge))
-        x = 1.0 * (u < 0.5 + 0.15 * rng.normal(size=30)[judge] + 0.05 * o)
+        x = 1.0 * (u < 0.5 + 0.15 * rng.normal(size=judges)[judge] + 0.05 * o)
         leniency = (np.bincount(judge, x)[judge] - x) / (np.bincount(judge)[judge] - 1)
         y = x + 0.5 * o - 3 * u + 0.5 * rng.normal(size=len(judge))
         data = {"judge": judge, "o": o, "x": x, "leniency": leniency, "y": y}
-        return covers(fit("y ~ o + [x ~ leniency]", data, cluster="judge"), 1, widest=1.5)
+        return covers(fit("y ~ o + [x ~ leniency]", data, **settings), 1, widest)
 
     assert sum(map(interval_holds, range(5))) >= 4
 

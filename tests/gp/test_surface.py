@@ -33,9 +33,9 @@ def learn(points, target):
     plane = 100 * np.column_stack([np.ones(ROWS), points])
     held_out = np.arange(ROWS) >= 0.85 * ROWS
     regression = SurfaceProblem(
-        points, plane.__getitem__, COLUMNS + 1, target, np.ones(ROWS), held_out
+        points, plane.__getitem__, plane.shape[1], target, np.ones(ROWS), held_out
     )
-    coefficients, surface = learn_surface(regression, np.arange(COLUMNS))
+    coefficients, surface = learn_surface(regression, np.arange(points.shape[1]))
     return plane @ coefficients + surface(points), surface
 
 
@@ -57,3 +57,9 @@ def test_the_order_units_and_signs_of_the_columns_do_not_matter():
     changed = POINTS[:, ::-1] * np.resize([3.0, -0.5], COLUMNS) + 2
     # The waves are trained in single precision.
     assert_allclose(learn(changed, target)[0], learn(POINTS, target)[0], atol=0.01)
+
+
+def test_products_among_many_columns_are_found():
+    points = np.random.default_rng(5).normal(size=(ROWS, 40))
+    f = (points[:, :20] * points[:, 20:]).sum(axis=1) / np.sqrt(20)
+    assert np.mean((learn(points, f + NOISE)[0] - f) ** 2) < 0.02

@@ -1,24 +1,22 @@
 """The reference's stage I: what the instruments add to each factor, learnt from other rows.
 
-The ridge regressions leave out each row in turn with its copies, or else each fold of clusters.
-They are fitted on the pulls as they are, and read at the pulls from other rows. Fitted on the
-latter, they would find a row's own treatment in the gap between those and its instruments.
+The ridge regressions leave out each row in turn, with its copies. They are fitted on the pulls as
+they are, and read at the pulls from other rows. Fitted on the latter, they would find a row's own
+treatment in the gap between those and its instruments.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from npivo.arrays import Floats, Integers
-from npivo.constants import MOST_LEVERAGE, NEGLIGIBLE_DIRECTION, REFERENCE_FOLDS
+from npivo.arrays import Floats
+from npivo.constants import MOST_LEVERAGE, NEGLIGIBLE_DIRECTION
 from npivo.curve.nodes import Evaluation
 from npivo.gp.algebra import spans
 from npivo.gp.ridge_path import RidgePath
 from npivo.nuisance.workspace import Workspace
-from npivo.published.halves import cluster_folds
 from npivo.published.reference.predictors import Predictors
 from npivo.published.reference.spreads import spreads
 from npivo.rows.block import Block
@@ -39,7 +37,6 @@ class _FactorRegression:
     directions: Floats  # shrunk combinations of the predictors, orthogonal to all others
     information: Floats  # their sums of squares
     precisions: Floats  # (directions, targets)
-    by_fold: Floats | None = None  # (folds, directions, targets): each fold's part in the fit
 
     @property
     def pairs(self) -> Floats:
@@ -53,7 +50,6 @@ class ReferenceEmbedding:
     regressions: tuple[_FactorRegression, ...]  # of the treatments, and of any other factors
     effects: LevelEffects  # on the predictors, then on the factors
     row_weight: float  # in the likelihood, of a row with its copies
-    folds: Integers | None  # by cluster
 
     def __call__(self, at: Evaluation) -> tuple[Floats, Floats, Floats]:
         """The centred pulls, each factor's prediction, and the instruments' part in that."""
@@ -79,20 +75,15 @@ class ReferenceEmbedding:
         self, regression: _FactorRegression, block: Block, within: Floats, residuals: Floats
     ) -> Floats:
         basis, residuals = within @ regression.directions, residuals[:, regression.targets]
-        if self.folds is None or regression.by_fold is None:
-            leverage = (
-                self.row_weight * block.weights[:, None] * (basis**2 @ (1 / regression.precisions))
-            )
-            leverage = np.minimum(leverage, MOST_LEVERAGE)
-            return np.asarray(leverage / (1 - leverage) * residuals)
-        own, folds = np.empty(residuals.shape), self.folds[block.cluster]
-        for fold, part in enumerate(regression.by_fold):
-            own[folds == fold] = basis[folds == fold] @ part
-        return own
+        leverage = (
+            self.row_weight * block.weights[:, None] * (basis**2 @ (1 / regression.precisions))
+        )
+        leverage = np.minimum(leverage, MOST_LEVERAGE)
+        return np.asarray(leverage / (1 - leverage) * residuals)
 
 
 def fit_reference_embedding(space: Workspace, predictors: Predictors) -> ReferenceEmbedding:
-    rows, inputs = space.summer.rows, predictors.features.inputs
+    inputs = predictors.features.inputs
     gram, effects = space.summer.products(predictors.with_factors)
     gram = gram * space.worth
     jolts = _jolts(space, predictors)
@@ -103,14 +94,7 @@ def fit_reference_embedding(space: Workspace, predictors: Predictors) -> Referen
         for targets in groups
         if targets.stop > targets.start
     )
-    embedding = ReferenceEmbedding(
-        predictors, regressions, effects, space.worth * space.copies, None
-    )
-    if not rows.dependence.clusters:
-        return embedding
-    embedding = replace(embedding, folds=cluster_folds(rows, REFERENCE_FOLDS))
-    sums = zip(regressions, rows.sum(partial(_fold_sums, embedding)), strict=True)
-    return replace(embedding, regressions=tuple(_by_fold(r, s * space.worth) for r, s in sums))
+    return ReferenceEmbedding(predictors, regressions, effects, space.worth * space.copies)
 
 
 def _jolts(space: Workspace, predictors: Predictors) -> Floats:
@@ -152,26 +136,3 @@ def _regress(
         ridge.values[kept],
         ridge.values[kept, None] + penalties,
     )
-
-
-def _fold_sums(embedding: ReferenceEmbedding, block: Block) -> tuple[Floats, ...]:
-    """For each regression and fold, the directions' products with them and with the residuals."""
-    assert embedding.folds is not None
-    values = embedding.effects.remove(block, embedding.predictors.with_factors(block))
-    values *= np.sqrt(block.weights)[:, None]
-    within, factors = np.hsplit(values, [len(embedding.regressions[0].coefficients)])
-    members, sums = (embedding.folds[block.cluster] == np.arange(REFERENCE_FOLDS)[:, None], [])
-    for each in embedding.regressions:
-        basis = within @ each.directions
-        both = np.hstack([basis, factors[:, each.targets] - within @ each.coefficients])
-        sums.append(np.stack([basis[member].T @ both[member] for member in members]))
-    return tuple(sums)
-
-
-def _by_fold(regression: _FactorRegression, sums: Floats) -> _FactorRegression:
-    grams, scores = np.split(sums, [sums.shape[1]], axis=2)
-    parts = [
-        np.linalg.solve(np.diag(precision) - grams, scores[:, :, [target]])
-        for target, precision in enumerate(regression.precisions.T)
-    ]
-    return replace(regression, by_fold=np.dstack(parts))

@@ -44,7 +44,7 @@ def fit_reference(
     features = build_reference_features(first, second, inputs, pulls)
     begin_stage("instruments", 0.7, 1.0)
     predictors = build_predictors(first, features, pulls, settings, units)
-    source = ReferenceColumns(fit_reference_embedding(first, predictors))
+    source = ReferenceColumns(fit_reference_embedding(first.for_instruments, predictors))
     system, start = _system(schema, source, first, second)
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)
