@@ -100,7 +100,12 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
     )
     sparse = Sparse(products, search.extended(NO_RULES, target, FIRST_RULE_ROUNDS))
     if len(first[1]) or sparse:
-        fit = _Joint(regression, inputs, *first, sparse).pruned(search.price)
+        fit = _Joint(regression, inputs, *first, sparse)
+        if sparse and fit.gain_from_waves()[0] < 0:
+            # Waves that only mimic the products or rules, and the noise, would crowd them out.
+            first = no_waves
+            fit = _Joint(regression, inputs, *first, sparse)
+        fit = fit.pruned(search.price)
     if fit.sparse.rules.boxes:
         # Smooth columns blur the edges of the rules that are still missing, and hide them.
         start = fit.chosen.start + len(fit.sparse.products)
@@ -113,7 +118,8 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
     if fit.sparse:
         fit = _Joint(regression, inputs, *waves(target - fit.part(fit.chosen)), fit.sparse)
 
-    waved = fit.waves_predict_better()
+    gain, error = fit.gain_from_waves()
+    waved = gain > error
     coefficients, cosines = fit.solve(waved), fit.cosines if waved else surface.cosines
     own = (coefficients * fit.scale)[fit.chosen.start - len(cosines.phases) :]
     freedom = cosines.freedom + len(fit.sparse) + sum(map(len, fit.sparse.rules.boxes))
@@ -205,12 +211,11 @@ class _Joint:
         self.grams = self.grams[:, used[:, None], used]
         return self
 
-    def waves_predict_better(self) -> bool:
-        """On the held-out rows, by a standard error."""
+    def gain_from_waves(self) -> tuple[float, float]:
+        """In squared error on the held-out rows, with its standard error."""
         trained, held = self.grams
         plain, waved = (np.append(self.solve(each, trained), -1.0) for each in (False, True))
         step, rows = waved - plain, self.regression.weights[self.regression.held_out].sum()
         losses = plain @ held @ plain, waved @ held @ waved
-        return bool(
-            losses[0] - losses[1] > 2 * np.sqrt(abs(step @ held @ step * losses[1] / max(rows, 1)))
-        )
+        error = 2 * np.sqrt(abs(step @ held @ step * losses[1] / max(rows, 1)))
+        return float(losses[0] - losses[1]), float(error)
