@@ -15,7 +15,7 @@ from npivo.errors import NpivoError
 from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
 from npivo.inference.curves import choose_knots, curve_through
-from npivo.inference.estimands import Estimand, Estimate, Route
+from npivo.inference.estimands import Estimand, Estimate, route_of
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import by_name, choose_one, warn_if_far
 from npivo.inference.terms import Setting, Term, level_term, slope_term
@@ -143,11 +143,7 @@ def _table_key(name: str, slope: bool) -> str:
 def _estimate(
     analysis: Analysis, variable: Variable, terms: tuple[Term, ...], rows: Rows, grouping: Grouping
 ) -> DoseTable:
-    # At one dose of an instrumented treatment there is no regular estimate to debias towards,
-    # so the fit's own allowance for the penalty's bias serves. A group needs its own moments.
-    route: Route = "checked" if analysis.schema.proximal else "plug-in"
-    if variable.kind != "continuous" or grouping.own_moments:
-        route = "debiased"
+    route = route_of(analysis.schema, terms[0], grouping)
     found = analysis.estimate(Estimand(terms, rows, grouping, route, similar=True))
     slope = terms[0].slope_in is not None
     return DoseTable(variable.name, slope, found.averages, found.own_variance)

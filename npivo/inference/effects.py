@@ -18,7 +18,7 @@ from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.inference import weak_instruments
 from npivo.inference.analysis import Analysis
-from npivo.inference.estimands import Estimand
+from npivo.inference.estimands import Estimand, route_of
 from npivo.inference.intervals import critical_values, two_sided_pvalues
 from npivo.inference.questions import choose_treatments, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
@@ -106,7 +106,9 @@ def _average_effects(
         table = table.iloc[chosen].reset_index(drop=True)
     else:
         warn_if_unidentified(analysis)
-        effects = analysis.estimate(Estimand(tuple(terms), rows, grouping)).effects
+        route, *others = {route_of(analysis.schema, term, grouping) for term in terms}
+        estimand = Estimand(tuple(terms), rows, grouping, "debiased" if others else route)
+        effects = analysis.estimate(estimand).effects
         table = effects_table(terms, effects, alpha, analysis.df)
     if labels is not None:
         groups = labels.repeat(len(terms))

@@ -15,6 +15,7 @@ from npivo.fit import Fit, Grouping
 from npivo.inference.averages import average, weighted_responses
 from npivo.inference.terms import Term
 from npivo.rows.fold import Rows
+from npivo.schema import Schema
 
 # "debiased": moved to where the instruments put it, with the variance of that correction.
 # "weighted": the instrument-weighted response to each treatment column, whatever the terms.
@@ -46,6 +47,14 @@ class Estimate:
         """With both parts of the variance."""
         own = np.resize(self.own_variance, len(self.averages.estimates))
         return replace(self.averages, covariance=self.averages.covariance + np.diag(own))
+
+
+def route_of(schema: Schema, term: Term, grouping: Grouping) -> Route:
+    """At set doses of a continuous treatment there is no regular estimate to debias towards, so
+    the fit's own allowance for the penalty's bias serves. A group needs its own moments."""
+    if not term.at_set_doses or grouping.own_moments:
+        return "debiased"
+    return "checked" if schema.proximal else "plug-in"
 
 
 def averages_of(estimand: Estimand, fit: Fit, curve_error: Callable[[], Floats]) -> Effects:

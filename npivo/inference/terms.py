@@ -58,6 +58,11 @@ class Term:
     def sets_a_number(self) -> bool:
         return any(setting.variable.kind == "continuous" for setting in self.settings)
 
+    @property
+    def at_set_doses(self) -> bool:
+        """Whether every row has the same value of a continuous variable, at each end."""
+        return any(each.kind == "continuous" for each in self.overwritten)
+
     def linearise(self, curve: Curve, block: Block) -> tuple[Floats, Floats]:
         """The rows' gradients in the coefficients (rows, p), and their values (rows,)."""
         moved = intervene(block, self.settings)

@@ -88,7 +88,9 @@ def test_comparisons_of_a_continuous_treatment(change):
     low, high = change if isinstance(change, tuple) else (data.x, data.x + step)
     estimate, *parts = dense_average(data, quadratic(high, data.o) - quadratic(low, data.o))
     row = fit_polynomial(FORMULA, data).avg_comparisons({"x": change}).iloc[0]
-    assert_allclose([row["estimate"], row["std_error"]], [estimate, np.linalg.norm(sum(parts))])
+    # Between set doses it is the dose response's difference, whose two variances add.
+    error = np.linalg.norm(parts if isinstance(change, tuple) else sum(parts))
+    assert_allclose([row["estimate"], row["std_error"]], [estimate, error])
 
 
 @pytest.mark.parametrize(("is_slope", "features"), [(False, quadratic), (True, slope)])
