@@ -62,7 +62,7 @@ class KernelIV(IVModel):
             ``{"groups": name_or_values}`` for "cluster", or a list or a frame of them for several
             ways; ``{"maxlags": 4}`` for "HAC".
         rank : "auto" or int
-            The most landmarks of the largest kernels. "auto" is 60 at 1,000 rows and grows to 96;
+            The most landmarks of the largest kernels. "auto" is 60 at 1,000 rows and grows to 90;
             a kernel takes only as many as the rows can tell from noise.
         pilot : bool
             Whether the treatment's variation beyond the instruments may inform the shape of f, to
