@@ -193,6 +193,11 @@ PROBED_ROWS = 128  # a variance's mean over rows needs few
 # The largest of many errors varies less than that of a few, so many points need fewer draws.
 BAND_DRAWS, SIMULATED_ERRORS = (1_000, 20_000), 10_000_000
 FEWEST_DRAWS_BEYOND = 10  # fewer cannot place a quantile
+COVARIATE_STEP = 0.05  # of a central difference: it spans a jump, and misses little of a bend
+MOST_OUTSIDE = 0.05  # of the rows, that a policy takes beyond the data; any policy takes a few
+SHAPE_DOSES = 12  # that a shape's test compares; instruments resolve no finer detail
+SHAPE_LEVEL = 0.05  # of the test under which a restriction is not trusted
+SHAPE_RIDGE = 0.1  # of each variance, added so that a projection trusts no error to be tiny
 RUNS_SHARE = 0.2  # groups that change so rarely along a column, against chance, are set by it
 
 # --- Diagnostics -----------------------------------------------------------------------------

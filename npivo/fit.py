@@ -69,6 +69,23 @@ class Correction(Protocol):
     def freedom(self) -> float:
         """The parameters that were fitted to get the residuals."""
 
+    @property
+    def exposure(self) -> Floats:
+        """(k, instruments): what each estimate would gain, were an instrument added to y."""
+
+
+@dataclass(frozen=True)
+class DirectEffects:
+    """What a fit would make of each instrument's effect column, were it added to y.
+
+    The last two are mean products of the residual and of a part of each instrument.
+    """
+
+    coefficients: Floats  # (p, instruments): what those of `Fit.averaged_curve` would gain
+    means: Floats
+    unfitted: Floats  # with the part that this curve would leave
+    spare: Floats  # with the part that no treatment's linear first stage holds
+
 
 @dataclass(frozen=True)
 class Lengthscale:
@@ -106,6 +123,8 @@ class Fit(Protocol):
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         """Debias the averages whose plug-in estimates are gradients (groups, terms, p) times the
         coefficients."""
+
+    def direct_effects(self) -> DirectEffects: ...
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         """Each group's instrument-weighted responses, as a correction to zero."""

@@ -17,14 +17,20 @@ from npivo.data.options import check_alpha, check_flag, checks_keywords
 from npivo.diagnostics.records import ConfidenceSet, HypothesisTest
 from npivo.errors import NpivoError
 from npivo.estimators import PUBLISHED, estimate
-from npivo.inference import doses, effects, pointwise
+from npivo.inference import effects, pointwise
 from npivo.inference.analysis import Analysis
 from npivo.inference.benchmarks import benchmarks_table
+from npivo.inference.comparisons import Comparisons
+from npivo.inference.exclusion import Exclusion
 from npivo.inference.newdata import predict_values, predict_with_errors
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_one
+from npivo.inference.responses import DoseRequest, Response
+from npivo.inference.restrictions import Restriction, shaped_band
+from npivo.inference.slopes import slope_terms
 from npivo.inference.terms import level_term
 from npivo.report import plots
+from npivo.report.sensitivity import Sensitivity
 from npivo.report.smoothing import Smoothing, smoothing
 
 if TYPE_CHECKING:
@@ -205,7 +211,13 @@ class Results:
 
     @checks_keywords
     def avg_slopes(
-        self, variables: str | Iterable[str] | None = None, *, by: Any = None, alpha: float = 0.05
+        self,
+        variables: str | Iterable[str] | None = None,
+        *,
+        by: Any = None,
+        slope: str = "dydx",
+        hypothesis: Any = None,
+        alpha: float = 0.05,
     ) -> pd.DataFrame:
         """The debiased average slope of f in each treatment, or the contrasts of a discrete one.
 
@@ -215,36 +227,63 @@ class Results:
         Parameters
         ----------
         variables : str or list of str, optional
-            The treatments; all by default.
+            The treatments; all by default. A term such as ``np.log(price)`` may be named by its
+            column, for the slope per unit of that. A covariate or a linear control gives its own
+            slope, which is marked as not causal.
         by : str, array_like or list of them, optional
             Columns of the data, or values for its rows, within whose groups to average.
+        slope : {"dydx", "eyex", "dyex", "eydx"}
+            "ey" and "ex" take the logarithm of the raw outcome and of the raw treatment, so "eyex"
+            is the average elasticity. In a log-log model it is `params`.
+        hypothesis : "pairwise", "reference" or array_like, optional
+            Give differences between the table's rows instead: each less each earlier one, each
+            less the first, or weighted sums. A matrix has a column of weights for each sum.
         alpha : float
             One minus the confidence level.
 
         Returns
         -------
         DataFrame
-            `term`, `contrast`, the groups, `estimate`, `std_error`, `statistic`, `p_value`,
-            `conf_low` and `conf_high`.
+            `term`, `contrast`, the groups or the `hypothesis`, `estimate`, `std_error`,
+            `statistic`, `p_value`, `conf_low` and `conf_high`.
         """
-        return effects.average_slopes(self._analysis, variables, by, alpha)
+        terms = slope_terms(self._analysis, variables, slope)
+        return effects.average_effects(self._analysis, terms, by, hypothesis, alpha)
 
     @checks_keywords
     def avg_comparisons(
-        self, variables: effects.Variables = None, *, by: Any = None, alpha: float = 0.05
+        self,
+        variables: effects.Variables = None,
+        *,
+        by: Any = None,
+        hypothesis: Any = None,
+        alpha: float = 0.05,
     ) -> pd.DataFrame:
-        """The debiased average change in f when a treatment changes, as a table like `avg_slopes`.
+        """The average change in f when a treatment changes, as a table like `avg_slopes`.
 
         Parameters
         ----------
         variables : str, list of str or dict, optional
             The treatments; all by default. A continuous one rises by one unit, and each level of a
             discrete one is set against the first. A dict gives other changes: a step, as in
-            ``{"educ": 4}``; ``"sd"``; or two values, from and to, as in ``{"educ": (12, 16)}``.
-        by, alpha
+            ``{"educ": 4}``; ``"sd"``; two values, from and to, as in ``{"educ": (12, 16)}``; or a
+            policy, as in ``{"price": lambda p: 1.1 * p}``, which maps a Series of the rows' doses
+            to new ones. Either end of a pair may be a policy, or have a value for each row. Doses
+            are in the units of the name: a term's, or its column's.
+        by, hypothesis, alpha
             As in `avg_slopes`.
+
+        Examples
+        --------
+        >>> import npivo
+        >>> card = npivo.datasets.load("card")
+        >>> results = npivo.KernelIV.from_formula("lwage ~ exper + [educ ~ fatheduc]", card).fit()
+        >>> results.avg_comparisons({"educ": lambda years: years.clip(lower=12)})["contrast"][0]
+        'policy - observed'
         """
-        return effects.average_comparisons(self._analysis, variables, by, alpha)
+        asked = Comparisons(self._analysis, variables)
+        analysis, terms = self._analysis, asked.terms
+        return effects.average_effects(analysis, terms, by, hypothesis, alpha, asked.moved)
 
     # Curves
 
@@ -277,7 +316,15 @@ class Results:
 
     @checks_keywords
     def dose_response(
-        self, at: Any = None, *, by: Any = None, treatment: str | None = None, slope: bool = False
+        self,
+        at: Any = None,
+        *,
+        by: Any = None,
+        treatment: str | None = None,
+        slope: bool = False,
+        reference: Any = None,
+        scale: str = "difference",
+        shape: str | Iterable[str] | None = None,
     ) -> Prediction:
         """The mean outcome were every row given one dose: f averaged over its other inputs.
 
@@ -294,11 +341,40 @@ class Results:
         by : str, array_like or list of them, optional
             As in `avg_slopes`. The index then holds the groups and the doses.
         treatment : str, optional
-            Which one to set, where there are several. The others keep their values.
+            Which one to set, where there are several. The others keep their values. If it names
+            the column of a term such as ``np.log(price)``, doses are in the column's units.
         slope : bool
             Whether to give the curve's slope in the dose instead.
+        reference : optional
+            A dose, to give the curve against. The difference is that of `avg_comparisons`.
+        scale : {"difference", "ratio"}
+            Against the reference. For a binary outcome these are risk differences and risk ratios.
+        shape : str or list of str, optional
+            "increasing" or "decreasing", "concave" or "convex", or one of each. The curve then has
+            that shape, and its bands leave out what the shape rules out. The standard errors stay
+            those of the free curve. A shape that the data reject gets a warning.
         """
-        return doses.dose_response(self._analysis, at, by, treatment, check_flag("slope", slope))
+        response = Response(self._analysis, DoseRequest(at, by, treatment, slope, reference, scale))
+        return response.prediction(shaped_band(response, shape))
+
+    @checks_keywords
+    def sensitivity(self, direct_effect: Any, *, alpha: float = 0.05) -> Sensitivity:
+        """What remains if the instruments also move the outcome directly.
+
+        The result has `conf_int`, `breakdown`, `dose_response` and `plot`: see `Sensitivity`.
+
+        Parameters
+        ----------
+        direct_effect : (low, high), or a dict of those by instrument
+            How far one unit of the instrument may move the outcome by itself, in the units of
+            their terms. A factor's range holds for each level against the first, unless
+            ``name[T.level]`` gives one its own. Instruments that a dict leaves out are taken as
+            valid.
+        alpha : float
+            One minus the confidence level.
+        """
+        alpha = check_alpha(alpha)
+        return Sensitivity(Exclusion(self._analysis, direct_effect), alpha)
 
     # Diagnostics
 
@@ -329,6 +405,19 @@ class Results:
     def test_heterogeneity(self) -> HypothesisTest:
         """Test that the effects do not vary with the covariates."""
         return self._analysis.diagnostics.heterogeneity
+
+    @checks_keywords
+    def test_shape(
+        self,
+        shape: str | Iterable[str],
+        *,
+        at: Any = None,
+        by: Any = None,
+        treatment: str | None = None,
+    ) -> HypothesisTest:
+        """Test that the dose response has a shape, in every group. See `dose_response`."""
+        response = Response(self._analysis, DoseRequest(at, by, treatment))
+        return Restriction(response, shape).test(response.knots)
 
     @checks_keywords
     def anderson_rubin(self, alpha: float = 0.05) -> ConfidenceSet:
@@ -375,6 +464,9 @@ class Results:
         by: Any = None,
         compare: bool | str | Iterable[str] = False,
         against: str | None = None,
+        reference: Any = None,
+        scale: str | None = None,
+        shape: str | Iterable[str] | None = None,
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Axes:
@@ -395,11 +487,14 @@ class Results:
             both.
         against : str, optional
             The covariate for "effect", or the instrument for "first_stage".
+        reference, scale, shape : optional
+            For "response", as in `dose_response`. "slope" takes a `shape` too.
         alpha : float
             One minus the confidence level.
         ax : matplotlib Axes, optional
         """
-        request = plots.Request(kind, treatment, against, at, by, compare, alpha)
+        curve = reference, scale, shape
+        request = plots.Request(kind, treatment, against, at, by, compare, alpha, *curve)
         return plots.plot(self._analysis, request, ax)
 
     @checks_keywords

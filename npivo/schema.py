@@ -53,6 +53,13 @@ class Variable:
         return slice(self.start, self.start + self.width)
 
     @property
+    def two_values(self) -> tuple[float, float] | None:
+        """Of an outcome that has no others, and whose mean is therefore a risk."""
+        if self.levels:
+            return 0.0, 1.0
+        return (self.support[0], self.support[1]) if len(self.support) == 2 else None
+
+    @property
     def effect_names(self) -> list[str]:
         """Its name or, if it is categorical, one for each level but the first."""
         if self.kind != "categorical":

@@ -1,43 +1,132 @@
-"""Tell whether values that the user gives for each row are a variable's own, or those shifted."""
+"""A new dose for each row, from values or from a function of the rows' own doses."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from npivo.arrays import Floats
 from npivo.data.build import Encoded
 from npivo.data.dataset import Dataset
 from npivo.data.design import attach
-from npivo.data.encoder import Encoder
+from npivo.data.index import PlainIndex
+from npivo.data.naming import Named
 from npivo.errors import NpivoError
-from npivo.schema import Variable
+from npivo.rows.block import Block
+from npivo.rows.partitions import Lazy
 
 _GIVEN = "\0given"
 _ROUNDING = 1e-5  # in standard deviations
 
+Policy = Callable[[pd.Series], Any]
 
-def shift_from_own(dataset: Dataset, variable: Variable, values: Any, argument: str) -> Floats:
-    """By how much the values exceed each row's own, in the variable's encoded columns."""
-    dataset.require_rows()
-    if dataset.sampled:
-        raise NpivoError(f"{argument} has a value for each row, but the fit saved only a sample.")
-    (rows,), name = attach((dataset._with_table(),), values, _GIVEN, argument, Encoded.with_column)
-    ends = np.vstack(rows.gather(partial(_extreme_shifts, dataset.encoder, variable, name)))
-    shift = np.where(np.abs(ends[0]) < _ROUNDING, 0.0, ends[0])
-    if np.ptp(ends, axis=0).max() > _ROUNDING or (variable.kind != "continuous" and shift.any()):
+
+@dataclass(frozen=True)
+class NewDoses:
+    """In the variable's encoded columns."""
+
+    dataset: Dataset  # whose `Block.moves` end with each row's new dose less its own
+    start: int  # of those
+    doses: Floats  # (2, columns): the least and the greatest, as are the next
+    moves: Floats
+    outside: float  # the share of the weight that leaves the range of the data
+
+    @property
+    def one_dose(self) -> Floats | None:
+        return self.doses[0] if np.ptp(self.doses, axis=0).max() <= _ROUNDING else None
+
+    @property
+    def one_move(self) -> Floats | None:
+        if np.ptp(self.moves, axis=0).max() > _ROUNDING:
+            return None
+        return np.where(np.abs(self.moves[0]) < _ROUNDING, 0.0, self.moves[0])
+
+
+def new_doses(dataset: Dataset, dose: Named, given: Any, argument: str) -> NewDoses:
+    """`given` is a policy, or a value for each row."""
+    partitions, source = dataset.partitions, partial(_under_policy, dose, given)
+    if callable(given) and isinstance(partitions, Lazy):
+        _check_rowwise(dose, given, dataset.rows().sample(1000))
+    elif not callable(given):
+        if dataset.index is None and not isinstance(partitions, Lazy):
+            raise NpivoError(
+                f"{argument} has a value for each row, but the fit saved only a sample. Give a "
+                "function of the dose instead."
+            )
+        table = dataset._with_table()
+        (partitions,), name = attach((table,), given, _GIVEN, argument, Encoded.with_column)
+        source = partial(Encoded.column, name=name)
+    partitions = partitions.apply(partial(_with_moves, dose, source))
+    found = [each for each in partitions.gather(partial(_extremes, dose)) if each]
+    starts, doses, moves, outside = zip(*found, strict=True)
+    ends = (np.array([np.min(each, (0, 1)), np.max(each, (0, 1))]) for each in (doses, moves))
+    moved = replace(dataset, partitions=partitions)
+    return NewDoses(moved, starts[0], next(ends), next(ends), sum(outside) / dataset.count)
+
+
+def own_doses(dose: Named, encoded: Encoded) -> pd.Series:
+    index = encoded.index.restore() if isinstance(encoded.index, PlainIndex) else encoded.index
+    return pd.Series(dose.decode(_columns(dose, encoded.block)), index, name=dose.name)
+
+
+def _columns(dose: Named, block: Block) -> Floats:
+    return np.asarray(getattr(block, dose.variable.role)[:, dose.variable.columns])
+
+
+def _under_policy(dose: Named, policy: Policy, encoded: Encoded) -> pd.Series:
+    own = own_doses(dose, encoded)
+    try:
+        new = policy(own)
+        if isinstance(new, pd.Series) and not new.index.equals(own.index):
+            new = new.reindex(own.index)
+    except Exception as error:
         raise NpivoError(
-            f"{argument} has a value for each row, and these must be the rows' own values of "
-            f"{variable.name!r}, or those plus one number. For other values, use predict()."
+            f"The policy for {dose.name!r} failed on a pandas Series of the doses: {error}"
+        ) from error
+    if np.shape(new) not in ((), own.shape):
+        raise NpivoError(
+            f"The policy for {dose.name!r} must give one dose for each of {len(own):,} rows; it "
+            f"gave the shape {np.shape(new)}."
         )
-    return shift
+    return pd.Series(new if np.ndim(new) else [new] * len(own))
 
 
-def _extreme_shifts(encoder: Encoder, variable: Variable, name: str, encoded: Encoded) -> Floats:
-    own = getattr(encoded.block, variable.role)[:, variable.columns]
-    if not len(own):
-        return np.empty((0, variable.width))
-    shifts = encoder.encode_values(variable, encoded.column(name)) - own
-    return np.array([shifts.min(axis=0), shifts.max(axis=0)])
+def _check_rowwise(dose: Named, policy: Policy, sample: Block) -> None:
+    """Each partition meets the policy alone, and again in every pass."""
+    order = np.lexsort(_columns(dose, sample).T)
+    whole, *parts = (
+        dose.encode(_under_policy(dose, policy, Encoded(sample.take(rows), None)))
+        for rows in (order, *np.array_split(order, 3))
+    )
+    if not np.allclose(whole, np.vstack(parts), 0, _ROUNDING):
+        raise NpivoError(
+            f"The policy for {dose.name!r} depends on other rows or on chance, so it would differ "
+            "among a Dask frame's partitions. Compute any mean or quantile first, or pass the new "
+            "doses as a series of the frame."
+        )
+
+
+def _with_moves(dose: Named, source: Callable[[Encoded], Any], encoded: Encoded) -> Encoded:
+    block = encoded.block
+    moves = _columns(dose, block)
+    if len(block):
+        moves = dose.encode(source(encoded)) - moves
+    moves = moves if block.moves is None else np.hstack([block.moves, moves])
+    return replace(encoded, block=replace(block, moves=moves))
+
+
+def _extremes(dose: Named, encoded: Encoded) -> tuple[Any, ...]:
+    block, variable = encoded.block, dose.variable
+    if not len(block) or block.moves is None:
+        return ()
+    start = block.moves.shape[1] - variable.width
+    moves = block.moves[:, start:]
+    doses = _columns(dose, block) + moves
+    outside = np.abs(doses - doses.clip(variable.low, variable.high)).max(axis=1) > _ROUNDING
+    ends = ([each.min(axis=0), each.max(axis=0)] for each in (doses, moves))
+    return start, *ends, float(block.weights @ outside)

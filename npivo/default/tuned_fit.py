@@ -9,9 +9,10 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.curve.stored import StoredCurve
 from npivo.default.design import StageTwoDesign
-from npivo.fit import Correction, Grouping, Lengthscale
+from npivo.fit import Correction, DirectEffects, Grouping, Lengthscale
 from npivo.instrumental.curve_errors import CurveErrors
 from npivo.instrumental.debiasing import debias
+from npivo.instrumental.direct_effects import direct_effects
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
 from npivo.rows.block import Block
@@ -49,6 +50,9 @@ class TunedFit:
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         given = self.curve.coefficients, self.errors.approximate, gradients, grouping
         return debias(self.system, rows, *given)
+
+    def direct_effects(self) -> DirectEffects:
+        return direct_effects(self.errors)
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         return weighted_response(self.system, rows, grouping)

@@ -20,12 +20,12 @@ class HypothesisTest:
     reason: str = ""
     caveat: str = ""  # what else would make it reject
 
+    @property
+    def figures(self) -> str:
+        return f"chi2({self.df}) = {self.statistic:.3f}, p = {self.pvalue:.4f}"
+
     def __repr__(self) -> str:
-        outcome = (
-            f"Not available: {self.reason}"
-            if self.reason
-            else f"chi2({self.df}) = {self.statistic:.3f}, p = {self.pvalue:.4f}"
-        )
+        outcome = f"Not available: {self.reason}" if self.reason else self.figures
         return f"{self.name} test\nH0: {self.null}\n{outcome}\n{self.caveat}".rstrip()
 
 

@@ -89,8 +89,7 @@ def linear_controls(system: System) -> Integers:
 
 def plain_instruments(system: System) -> Integers:
     """The instruments' own columns, less each factor's first level and whatever else is spanned."""
-    count = sum(len(each.effect_names) for each in system.schema.z)
-    return _new_columns(system, linear_controls(system), system.parts.z.start + np.arange(count))
+    return _new_columns(system, linear_controls(system), system.instrument_columns)
 
 
 def _new_columns(system: System, given: Integers, candidates: Integers) -> Integers:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
-import pandas as pd
 
 from npivo import diagnostics
 from npivo.arrays import Floats
@@ -114,11 +113,11 @@ class Analysis:
     def covariates(self) -> tuple[Variable, ...]:
         return tuple(each for each in self.schema.o if each not in self.schema.treatments)
 
-    def split(self, by: Any) -> tuple[Rows, Grouping, pd.Index | None]:
-        """The rows with their groups, and the groups' labels where there are any."""
+    def split(self, by: Any, moved: Dataset | None = None) -> groups.Split:
+        """`moved` is the dataset with some policies' doses."""
         if by is None:
-            return self.rows, Grouping(), None
-        return groups.split(self.dataset, by)
+            return groups.Split(moved.rows() if moved else self.rows, Grouping(), None)
+        return groups.split(moved or self.dataset, by)
 
     def require_one_sample(self, wanted: str) -> None:
         if self.two_sample:
@@ -245,15 +244,18 @@ class Analysis:
 
     def estimate(self, estimand: Estimand) -> Estimate:
         averages = averages_of(estimand, self.fit, lambda: self.covariance)
-        return Estimate(averages, self.shared_variance(estimand.terms))
+        # A policy may take only a few rows far beyond the data.
+        moved = any(term.follows_a_policy for term in estimand.terms)
+        sample = estimand.rows.sample(SAMPLE_ROWS) if moved else None
+        return Estimate(averages, self.shared_variance(estimand.terms, sample))
 
-    def shared_variance(self, terms: Sequence[Term]) -> Floats:
-        """Each term's `Term.shared_variance`, on a few of the rows."""
+    def shared_variance(self, terms: Sequence[Term], sample: Block | None = None) -> Floats:
+        """Each term's `Term.shared_variance`, by default on a few of the rows."""
         if not any(term.sets_a_number for term in terms):
             return np.zeros(len(terms))
         on_treatments = all(each.variable.role == "x" for term in terms for each in term.settings)
         curve = self.curve.without_scatter() if on_treatments else self.curve
-        given = curve, self.thinned(PROBED_ROWS), self.lengthscales
+        given = curve, sample or self.thinned(PROBED_ROWS), self.lengthscales
         return np.array(map_threads(lambda term: term.shared_variance(*given), terms))
 
     @property

@@ -97,6 +97,11 @@ def average(
     return replace(found, estimates=survey.means.ravel() + found.estimates, covariance=covariance)
 
 
+def gradients_of(curve: Curve, rows: Rows, terms: tuple[Term, ...]) -> Floats:
+    """(1, terms, p): of the terms' averages over all rows, in the curve's coefficients."""
+    return _survey(curve, rows, terms, Grouping(), np.array([float(rows.count)])).gradients
+
+
 def weighted_responses(fit: Fit, rows: Rows, grouping: Grouping) -> Effects:
     """Each group's instrument-weighted response to each treatment column, in encoded units."""
     with single_threaded_blas():

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from npivo.arrays import Floats, Integers, Mask
+from npivo.arrays import Floats, Integers
 from npivo.blocks import map_threads
 from npivo.diagnostics.records import Effects
-from npivo.inference.analysis import Analysis
+from npivo.inference.bands import WaldBand, chunks
 from npivo.inference.effects import in_user_units
 from npivo.inference.estimands import Estimate
 from npivo.inference.intervals import covariance_root
-from npivo.inference.prediction import Prediction, chunks
 from npivo.inference.terms import Term
 
-_MOST_KNOTS = 200
+MOST_KNOTS = 200
 _CLOSEST_KNOTS = 1e-6  # standard deviations; a spline through closer ones would magnify rounding
 
 
@@ -38,16 +36,22 @@ class Interpolation:
 
         return np.asarray(CubicSpline(self.knots, np.eye(knot_count))(self.points[points]))
 
+    def read(self, values: Floats, knot_count: int) -> Floats:
+        """From (groups times knots, columns) to (groups times points, columns)."""
+        weights = self.weights(np.arange(len(self.points)), knot_count)
+        columns = values.shape[1]
+        return (weights @ values.reshape(-1, knot_count, columns)).reshape(-1, columns)
+
 
 def choose_knots(encoded: Floats) -> tuple[Floats, Interpolation]:
     """The distinct points or, where they are very many, enough of them to interpolate the rest."""
     knots, places = np.unique(encoded, axis=0, return_inverse=True)
-    if len(knots) <= _MOST_KNOTS or encoded.shape[1] > 1:
+    if len(knots) <= MOST_KNOTS or encoded.shape[1] > 1:
         return knots, Interpolation(places.ravel())
     values = knots[:, 0]
     # Half of the knots follow the points, so that a few far ones do not thin out the others.
-    ranks = np.linspace(0, len(values) - 1, _MOST_KNOTS // 2).round().astype(int)
-    even = np.searchsorted(values[:-1], np.linspace(values[0], values[-1], _MOST_KNOTS // 2))
+    ranks = np.linspace(0, len(values) - 1, MOST_KNOTS // 2).round().astype(int)
+    even = np.searchsorted(values[:-1], np.linspace(values[0], values[-1], MOST_KNOTS // 2))
     chosen = values[np.union1d(ranks, even)]
     chosen = chosen[np.diff(chosen, prepend=-np.inf) > _CLOSEST_KNOTS]
     if len(chosen) == 1:
@@ -55,20 +59,26 @@ def choose_knots(encoded: Floats) -> tuple[Floats, Interpolation]:
     return chosen[:, None], Interpolation(encoded[:, 0], chosen)
 
 
-def curve_through(
-    analysis: Analysis,
-    terms: Sequence[Term],
-    found: Estimate,
-    reading: Interpolation,
-    index: pd.Index,
-    complete: Mask,
-) -> Prediction:
-    """The curve at the reading's points, group after group, from the terms' estimate."""
-    averages, own = found.averages, found.own_variance * terms[0].scale ** 2
-    errors = _KnotErrors(in_user_units(terms, averages), own, reading)
-    mean, se = np.concatenate(map_threads(errors.moments, chunks(int(complete.sum()))), axis=1)
-    df = analysis.df if averages.df is None else float(averages.df.min())
-    return Prediction(index, complete, mean, se, errors, df)
+def band_through(
+    found: Estimate, reading: Interpolation, df: float, weak: bool = False
+) -> WaldBand:
+    """At the reading's points, group after group, from an estimate in the user's units.
+
+    Only a `weak` one keeps its lopsided limits.
+    """
+    averages = found.averages
+    errors = _KnotErrors(averages, found.own_variance, reading)
+    points = len(averages.estimates) // len(found.own_variance) * len(reading.points)
+    mean, se = np.concatenate(map_threads(errors.moments, chunks(points)), axis=1)
+    weakness = None
+    if weak and averages.weakness is not None:
+        weakness = reading.read(averages.weakness, len(found.own_variance))
+    return WaldBand(mean, se, errors, df if averages.df is None else averages.df.min(), weakness)
+
+
+def estimate_in_user_units(terms: Sequence[Term], found: Estimate) -> Estimate:
+    own = found.own_variance * np.array([term.scale for term in terms]) ** 2
+    return Estimate(in_user_units(terms, found.averages), own)
 
 
 @dataclass(frozen=True)

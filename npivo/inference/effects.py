@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Integers
 from npivo.caller import warn
-from npivo.data.by_row import shift_from_own
+from npivo.data.dataset import Dataset
 from npivo.data.options import check_alpha
 from npivo.diagnostics.records import Effects
-from npivo.errors import NpivoError
+from npivo.fit import Grouping
 from npivo.inference import weak_instruments
 from npivo.inference.analysis import Analysis
 from npivo.inference.estimands import Estimand, route_of
+from npivo.inference.hypotheses import hypothesis_table
 from npivo.inference.intervals import critical_values, two_sided_pvalues
-from npivo.inference.questions import choose_treatments, warn_if_far
-from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
-from npivo.schema import Variable, level_label
+from npivo.inference.terms import Term
+from npivo.rows.fold import Rows
 
 Variables = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -42,13 +40,17 @@ def standard_errors(covariance: Floats) -> Floats:
     return np.sqrt(np.maximum(np.diag(covariance), 0.0))
 
 
+def freedom_of(effects: Effects, df: float) -> Floats:
+    return np.full(len(effects.estimates), df) if effects.df is None else effects.df
+
+
 def effects_table(terms: Sequence[Term], effects: Effects, alpha: float, df: float) -> pd.DataFrame:
     """The columns of marginaleffects, from effects in encoded units.
 
     `df` serves those that have none of their own.
     """
     groups = len(effects.estimates) // len(terms)
-    freedom = np.full(len(effects.estimates), df) if effects.df is None else effects.df
+    freedom = freedom_of(effects, df)
     effects = in_user_units(terms, effects)
     estimate, error = effects.estimates, standard_errors(effects.covariance)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -67,60 +69,89 @@ def effects_table(terms: Sequence[Term], effects: Effects, alpha: float, df: flo
     return pd.DataFrame(columns)
 
 
-def average_slopes(analysis: Analysis, variables: Variables, by: Any, alpha: float) -> pd.DataFrame:
-    if isinstance(variables, Mapping):
-        raise NpivoError("avg_slopes() takes names alone; avg_comparisons() takes changes too.")
-    treatments = choose_treatments(analysis.schema, variables)
-    terms = [term for variable in treatments for term in effect_terms(analysis.schema, variable)]
-    return _average_effects(analysis, terms, by, alpha)
-
-
-def average_comparisons(
-    analysis: Analysis, variables: Variables, by: Any, alpha: float
+def average_effects(
+    analysis: Analysis,
+    terms: Sequence[Term],
+    by: Any,
+    hypothesis: Any,
+    alpha: float,
+    moved: Dataset | None = None,
 ) -> pd.DataFrame:
-    changes = variables if isinstance(variables, Mapping) else {}
-    terms = [
-        term
-        for variable in choose_treatments(analysis.schema, variables)
-        for term in _comparisons(analysis, variable, changes.get(variable.name))
-    ]
-    return _average_effects(analysis, terms, by, alpha)
-
-
-def _average_effects(
-    analysis: Analysis, terms: Sequence[Term], by: Any, alpha: float
-) -> pd.DataFrame:
+    """A row for each term in each group. `moved` is the dataset with any policies' doses."""
     check_alpha(alpha)
-    known = {(term.name, term.contrast): place for place, term in enumerate(analysis.terms)}
-    places = [known.get((term.name, term.contrast), -1) for term in terms]
+    places = [_place_in_params(analysis, term) for term in terms]
+    labels, weighted = None, analysis.weighted
     if by is None and min(places) >= 0:
-        table = effects_table(analysis.terms, analysis.effects, alpha, analysis.df)
-        return _marked(table, analysis.weighted).iloc[places].reset_index(drop=True)
-
-    analysis = analysis.live
-    rows, grouping, labels = analysis.split(by)
-    if analysis.asked_for_weighted and grouping.own_moments and min(places) >= 0:
-        effects = analysis.estimate(Estimand(analysis.terms, rows, grouping, "weighted")).effects
-        table = _marked(effects_table(analysis.terms, effects, alpha, analysis.df), True)
-        chosen = np.arange(len(table)).reshape(grouping.count, -1)[:, places].ravel()
-        table = table.iloc[chosen].reset_index(drop=True)
+        effects = _chosen(analysis.effects, np.array(places))
     else:
-        warn_if_unidentified(analysis)
-        route, *others = {route_of(analysis.schema, term, grouping) for term in terms}
-        estimand = Estimand(tuple(terms), rows, grouping, "debiased" if others else route)
-        effects = analysis.estimate(estimand).effects
-        table = effects_table(terms, effects, alpha, analysis.df)
+        analysis = analysis.live
+        rows, grouping, labels = analysis.split(by, moved)
+        weighted = analysis.asked_for_weighted and grouping.own_moments and min(places) >= 0
+        if weighted:
+            found = analysis.estimate(Estimand(analysis.terms, rows, grouping, "weighted"))
+            effects = _chosen(found.effects, _in_groups(places, len(analysis.terms), grouping))
+        else:
+            if any(term.concerns(analysis.schema.treatments) for term in terms):
+                warn_if_unidentified(analysis)
+            effects = _by_route(analysis, terms, rows, grouping, together=hypothesis is not None)
+    table = effects_table(terms, effects, alpha, analysis.df)
+    if weighted:
+        table["contrast"] += ", instrument-weighted"
     if labels is not None:
         groups = labels.repeat(len(terms))
         for level, name in enumerate(labels.names):
             column = f"by_{name}" if name in table else name
             table.insert(2 + level, column, groups.get_level_values(level))
     order = np.arange(len(table)).reshape(-1, len(terms)).T.ravel()
-    return table.iloc[order].reset_index(drop=True)
+    table = table.iloc[order].reset_index(drop=True)
+    if hypothesis is None:
+        return table
+    effects, keys = _chosen(in_user_units(terms, effects), order), table.iloc[:, :-6]
+    return hypothesis_table(hypothesis, keys, effects, freedom_of(effects, analysis.df), alpha)
 
 
-def _marked(table: pd.DataFrame, weighted: bool) -> pd.DataFrame:
-    return table.assign(contrast=table["contrast"] + ", instrument-weighted") if weighted else table
+def _place_in_params(analysis: Analysis, term: Term) -> int:
+    """Of the one that is this term but for its units, or else -1."""
+    for place, own in enumerate(analysis.terms):
+        same_slope = term.slope_in is not None and term.slope_in == own.slope_in
+        if not term.weighting and (
+            same_slope or (term.name, term.contrast) == (own.name, own.contrast)
+        ):
+            return place
+    return -1
+
+
+def _in_groups(places: Sequence[int], terms: int, grouping: Grouping) -> Integers:
+    """Where some of the terms lie, group after group."""
+    return (terms * np.arange(grouping.count)[:, None] + places).ravel()
+
+
+def _chosen(effects: Effects, places: Integers) -> Effects:
+    weakness, df = (
+        None if each is None else each[places] for each in (effects.weakness, effects.df)
+    )
+    covariance = effects.covariance[np.ix_(places, places)]
+    return Effects(effects.estimates[places], covariance, weakness, df)
+
+
+def _by_route(
+    analysis: Analysis, terms: Sequence[Term], rows: Rows, grouping: Grouping, together: bool
+) -> Effects:
+    """Terms on different routes have no known covariance. `together`, all are debiased instead."""
+    routes = [route_of(analysis.schema, term, grouping) for term in terms]
+    if together and len(set(routes)) > 1:
+        routes = ["debiased"] * len(terms)
+    count = len(terms) * grouping.count
+    estimates, covariance = np.empty(count), np.zeros((count, count))
+    weakness, df = np.zeros((count, 2)), np.empty(count)
+    for route in dict.fromkeys(routes):
+        own = [at for at, each in enumerate(routes) if each == route]
+        found = analysis.estimate(Estimand(tuple(terms[at] for at in own), rows, grouping, route))
+        places, effects = _in_groups(own, len(terms), grouping), found.effects
+        estimates[places], df[places] = effects.estimates, freedom_of(effects, analysis.df)
+        covariance[np.ix_(places, places)] = effects.covariance
+        weakness[places] = 0 if effects.weakness is None else effects.weakness
+    return Effects(estimates, covariance, weakness, df)
 
 
 def warn_if_unidentified(analysis: Analysis) -> None:
@@ -130,40 +161,3 @@ def warn_if_unidentified(analysis: Analysis) -> None:
             "and comparisons of doses are other quantities: they lean on the kernel's smoothness "
             "as well as on the data."
         )
-
-
-def _comparisons(analysis: Analysis, variable: Variable, change: Any) -> Sequence[Term]:
-    schema, continuous = analysis.schema, variable.kind == "continuous"
-    if change is None and not continuous:
-        return effect_terms(schema, variable)
-    step = {"sd": variable.scale}.get(change) if isinstance(change, str) else change
-    step = 1.0 if change is None else step
-    if continuous and isinstance(step, Real) and math.isfinite(step) and step != 0:
-        encoded = np.array([float(step) / variable.scale])
-        # A step is judged from the middle of the data: some rows leave it after any step.
-        warn_if_far([(variable, (variable.low + variable.high) / 2 + encoded)])
-        moved = Setting(variable, encoded, relative=True)
-        return [contrast_term(schema, variable.name, None, moved, f"{float(step):+.6g}")]
-    is_pair = isinstance(change, list | tuple) or np.ndim(change) == 1
-    if not is_pair or len(change) != 2:
-        forms = "a step other than 0, 'sd', or two values" if continuous else "two of its levels"
-        raise NpivoError(f"The comparison for {variable.name!r} must be {forms}; got {change!r}.")
-    (low, start), (high, end) = (_end_of_comparison(analysis, variable, each) for each in change)
-    if low.relative == high.relative and np.array_equal(low.encoded, high.encoded):
-        raise NpivoError(f"The comparison for {variable.name!r} names one value twice: {start}.")
-    middle = (variable.low + variable.high) / 2
-    warn_if_far([(variable, np.array([e.encoded + e.relative * middle for e in (low, high)]))])
-    return [contrast_term(schema, variable.name, low, high, f"{end} - {start}")]
-
-
-def _end_of_comparison(analysis: Analysis, variable: Variable, value: Any) -> tuple[Setting, str]:
-    """One value for all the rows, or one for each; and its label."""
-    if not pd.api.types.is_list_like(value):
-        (encoded,) = analysis.dataset.encoder.encode_values(variable, value)
-        return Setting(variable, encoded), level_label(value)
-    if len(value) == 1:
-        return _end_of_comparison(analysis, variable, next(iter(value)))
-    argument = f"The comparison for {variable.name!r}"
-    shift = shift_from_own(analysis.dataset, variable, value, argument)
-    label = f"(observed{shift[0] * variable.scale:+.6g})" if shift.any() else "observed"
-    return Setting(variable, shift, relative=True), label

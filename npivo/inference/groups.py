@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,13 @@ from npivo.schema import Schema
 _SAMPLE_ROWS = 2000
 
 
-def split(dataset: Dataset, by: Any) -> tuple[Rows, Grouping, pd.Index]:
-    """The rows with their groups, and the groups' labels."""
+class Split(NamedTuple):
+    rows: Rows  # with their groups
+    grouping: Grouping
+    labels: pd.Index | None
+
+
+def split(dataset: Dataset, by: Any) -> Split:
     labels, rows = dataset.groups(by)
     keys = dataset.listed(by)
     each_key = [rows] if len(keys) == 1 else [dataset.groups(key)[1] for key in keys]
@@ -31,7 +36,8 @@ def split(dataset: Dataset, by: Any) -> tuple[Rows, Grouping, pd.Index]:
             "group's figure averages the f of all rows, and holds only if groups differ in nothing "
             "that the covariates do not show."
         )
-    return rows, Grouping(len(labels), attrgetter("group"), len(labels) > 1 and not cause), labels
+    grouping = Grouping(len(labels), attrgetter("group"), len(labels) > 1 and not cause)
+    return Split(rows, grouping, labels)
 
 
 def _cause(schema: Schema, sample: Block) -> str:

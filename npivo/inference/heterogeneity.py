@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Integers
+from npivo.data.naming import by_term
 from npivo.fit import Grouping
 from npivo.inference.analysis import Analysis
-from npivo.inference.curves import Interpolation, curve_through
+from npivo.inference.curves import Interpolation, band_through, estimate_in_user_units
 from npivo.inference.doses import dose_values, quantiles
 from npivo.inference.effects import effects_table
 from npivo.inference.estimands import Estimand
@@ -24,7 +25,10 @@ from npivo.schema import Variable
 
 def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -> Prediction:
     """The plug-in average effect with a continuous covariate set to each value of a grid."""
-    grid = pd.Index(dose_values(analysis, covariate, at).dropna(), name=covariate.name)
+    grid = pd.Index(
+        dose_values(analysis, by_term(analysis.dataset.encoder, covariate), at).dropna(),
+        name=covariate.name,
+    )
     terms = []
     for value in (grid.to_numpy() - covariate.center) / covariate.scale:
         fixed = Setting(covariate, np.array([value]))
@@ -32,7 +36,8 @@ def effect_curve(analysis: Analysis, term: Term, covariate: Variable, at: Any) -
         terms.append(replace(term, settings=(*term.settings, fixed), baseline=baseline))
     found = analysis.estimate(Estimand(tuple(terms), analysis.rows, route="plug-in", similar=True))
     reading, complete = Interpolation(np.arange(len(grid))), np.ones(len(grid), dtype=bool)
-    return curve_through(analysis, terms, found, reading, grid, complete)
+    band = band_through(estimate_in_user_units(terms, found), reading, analysis.df)
+    return Prediction(grid, complete, band)
 
 
 class Bins:

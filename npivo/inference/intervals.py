@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Mask
 from npivo.blocks import map_threads, single_threaded_blas
 from npivo.constants import BAND_DRAWS, FEWEST_DRAWS_BEYOND, SIMULATED_ERRORS
 from npivo.data.options import check_alpha
@@ -83,3 +83,29 @@ def uniform_critical_value(
     if alpha * draws < FEWEST_DRAWS_BEYOND:
         return bonferroni
     return float(np.clip(np.quantile(maxima, 1 - alpha), pointwise, bonferroni))
+
+
+def largest_t_pvalue(statistic: float, loadings: Floats, df: float) -> float:
+    """The chance that the largest of some t statistics, `loadings` times standard normals, is over
+    this one. It is simulated with a seed, between one test's chance and Bonferroni's bound."""
+    draws = int(np.clip(SIMULATED_ERRORS // len(loadings), *BAND_DRAWS))
+    generator = np.random.default_rng(0)
+    normals = generator.standard_normal((loadings.shape[1], draws), dtype=np.float32)
+    parts = np.array_split(loadings.astype(np.float32), -(-len(loadings) // 1024))
+    with single_threaded_blas():
+        maxima = np.max([(part @ normals).max(axis=0) for part in parts], axis=0)
+    if not math.isinf(df):
+        maxima = maxima * np.sqrt(df / generator.chisquare(df, draws))
+    alone = float(special.ndtr(-statistic) if math.isinf(df) else special.stdtr(df, -statistic))
+    simulated = (1 + np.sum(maxima >= statistic)) / (1 + draws)
+    return float(np.clip(simulated, alone, len(loadings) * alone))
+
+
+def first_crossing(holds: Callable[[Floats], Mask], guess: Floats) -> Floats:
+    """For each of some conditions that hold from a positive value on, that value, or infinity."""
+    low, high = np.log(np.nan_to_num(guess, nan=1.0).clip(1e-100, 1e100)) + np.c_[[-20, 20]]
+    never = ~holds(np.exp(high))
+    for _ in range(45):
+        middle = (low + high) / 2
+        low, high = np.where(holds(np.exp(middle)), [low, middle], [middle, high])
+    return np.where(never, np.inf, np.exp(high))

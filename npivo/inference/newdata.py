@@ -10,6 +10,7 @@ import pandas as pd
 from npivo.data.encoder import NewRows
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
+from npivo.inference.bands import Band, BoundedBand, WaldBand
 from npivo.inference.pointwise import PointwiseErrors, evaluate
 from npivo.inference.prediction import Prediction, with_gaps
 from npivo.inference.questions import inputs_of_f, warn_if_far
@@ -27,7 +28,11 @@ def predict_with_errors(analysis: Analysis, term: Term, newdata: Any) -> Predict
     block, index, complete = _encode(analysis, newdata, term.overwritten)
     curve, covariance = analysis.curve_with_covariance
     errors = PointwiseErrors(curve, term, block, covariance, analysis.lengthscales)
-    return Prediction(index, complete, *errors.moments(), errors, analysis.df)
+    band: Band = WaldBand(*errors.moments(), errors, analysis.df)
+    is_level = term.slope_in is None and term.baseline is None
+    if is_level and (risks := analysis.schema.y.two_values) and not analysis.schema.proximal:
+        band = BoundedBand(band, *risks, holds_mean=False)
+    return Prediction(index, complete, band)
 
 
 def _encode(analysis: Analysis, newdata: Any, unread: tuple[Variable, ...] = ()) -> NewRows:

@@ -10,8 +10,8 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
 from npivo.fit import Curve
+from npivo.inference.bands import chunks
 from npivo.inference.intervals import covariance_root
-from npivo.inference.prediction import chunks
 from npivo.inference.terms import Term
 from npivo.rows.block import Block
 

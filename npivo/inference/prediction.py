@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats, Mask
-from npivo.inference.intervals import critical_value, uniform_critical_value
-
-CHUNK_ROWS = 2_048
-
-
-def chunks(count: int) -> list[slice]:
-    return [slice(start, min(start + CHUNK_ROWS, count)) for start in range(0, count, CHUNK_ROWS)]
+from npivo.inference.bands import Band
 
 
 def with_gaps(values: Floats, complete: Mask) -> Floats:
@@ -44,10 +37,7 @@ class Prediction:
 
     _index: pd.Index
     _complete: Mask
-    _mean: Floats  # of the complete rows, as is the next
-    _se: Floats
-    _errors: Callable[[slice], tuple[Floats, Floats]]  # see `uniform_critical_value`
-    _df: float
+    _band: Band  # at the complete rows
 
     def __len__(self) -> int:
         return len(self._index)
@@ -61,12 +51,12 @@ class Prediction:
     @property
     def predicted_mean(self) -> pd.Series:
         """The estimate at each point."""
-        return self._series(self._mean, "mean")
+        return self._series(self._band.mean, "mean")
 
     @property
     def se_mean(self) -> pd.Series:
         """Its standard error."""
-        return self._series(self._se, "mean_se")
+        return self._series(self._band.se, "mean_se")
 
     def conf_int(self, alpha: float = 0.05, *, uniform: bool = False) -> pd.DataFrame:
         """The limits `lower` and `upper` at each point.
@@ -79,22 +69,15 @@ class Prediction:
             Whether to widen the intervals so that they cover the curve at all these points at
             once. The simulation behind this is seeded, so the band is the same on every call.
         """
-        critical = (
-            uniform_critical_value(self._errors, chunks(len(self._mean)), alpha, self._df)
-            if uniform
-            else critical_value(alpha, self._df)
-        )
-        margin = critical * self._se
-        return self._frame(lower=self._mean - margin, upper=self._mean + margin)
+        lower, upper = self._band.limits(alpha, uniform)
+        return self._frame(lower=lower, upper=upper)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """`mean`, `mean_se`, and the pointwise limits `mean_ci_lower` and `mean_ci_upper`."""
-        margin = critical_value(alpha, self._df) * self._se
+        band = self._band
+        lower, upper = band.limits(alpha, False)
         return self._frame(
-            mean=self._mean,
-            mean_se=self._se,
-            mean_ci_lower=self._mean - margin,
-            mean_ci_upper=self._mean + margin,
+            mean=band.mean, mean_se=band.se, mean_ci_lower=lower, mean_ci_upper=upper
         )
 
     def _series(self, values: Floats, name: str) -> pd.Series:

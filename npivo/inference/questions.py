@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from npivo.arrays import Floats
 from npivo.caller import warn
+from npivo.data.encoder import Encoder
+from npivo.data.naming import Named, by_term, named
 from npivo.data.options import listed, suggestion
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
@@ -42,13 +44,23 @@ def by_name(variables: Iterable[Variable]) -> dict[str, Variable]:
     return {variable.name: variable for variable in variables}
 
 
-def choose_treatments(schema: Schema, names: str | Iterable[str] | None) -> Sequence[Variable]:
+def choose_named(
+    encoder: Encoder, names: object, choices: Sequence[Variable], kind: str
+) -> list[Named]:
+    """The treatments, unless `names` has some of the `choices`."""
     if names is None:
-        return schema.treatments
+        return [by_term(encoder, each) for each in encoder.schema.treatments]
     chosen = dict.fromkeys(as_list(names))
     if not chosen:
         raise NpivoError("variables is empty; name a treatment, or leave it out for all of them.")
-    return [choose(name, by_name(schema.treatments), "treatments") for name in chosen]
+    return [named(encoder, name, choices, kind) for name in chosen]
+
+
+def choose_treatment(encoder: Encoder, name: str | None) -> Named:
+    treatments = encoder.schema.treatments
+    if name is None:
+        return by_term(encoder, choose_one(None, by_name(treatments), "treatment", "treatment"))
+    return named(encoder, name, treatments, "treatments")
 
 
 def far_outside(variable: Variable, encoded: Floats) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from npivo.arrays import Floats
@@ -12,8 +14,20 @@ from npivo.inference.curves import choose_knots
 from npivo.inference.doses import dose_terms
 from npivo.inference.effects import in_user_units
 from npivo.inference.estimands import Estimand, averages_of
+from npivo.inference.responses import Response
 from npivo.inference.terms import effect_terms
 from npivo.schema import Variable
+
+Rival = Callable[[Analysis, Variable, Floats, bool], tuple[str, Floats]]
+
+
+def rival_of(response: Response, rival: Rival) -> tuple[str, Floats]:
+    """On the response's doses, scale and reference."""
+    dose, encoded = response.dose, response.with_reference(response.encoded)
+    label, values = rival(response.analysis, dose.variable, encoded, response.slope)
+    if response.reference is None:
+        return label, values * dose.term_slopes(encoded) if response.slope else values
+    return label, values[:-1] / values[-1] if response.ratio else values[:-1] - values[-1]
 
 
 def linear_curve(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +14,9 @@ from npivo.fit import Curve
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable, level_label
 
+# From some rows' gradients and values, to those of a term that also weighs each row.
+Weighting = Callable[[Curve, Block, Floats, Floats], tuple[Floats, Floats]]
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -21,6 +25,7 @@ class Setting:
     variable: Variable
     encoded: Floats
     relative: bool = False
+    by_row: int | None = None  # where its own further move starts, among a row's `Block.moves`
 
 
 def intervene(block: Block, settings: tuple[Setting, ...]) -> Block:
@@ -28,6 +33,8 @@ def intervene(block: Block, settings: tuple[Setting, ...]) -> Block:
         role, columns = setting.variable.role, setting.variable.columns
         values = getattr(block, role).copy()
         values[:, columns] = setting.encoded + (values[:, columns] if setting.relative else 0.0)
+        if setting.by_row is not None and block.moves is not None:
+            values[:, columns] += block.moves[:, setting.by_row :][:, : setting.variable.width]
         block = replace(block, **{role: values})
     return block
 
@@ -46,6 +53,8 @@ class Term:
     baseline: tuple[Setting, ...] | None = None
     slope_in: Variable | None = None
     contrast: str = ""
+    step: float = 0.0  # if there is one, the slope is a central difference, and counts f's jumps
+    weighting: Weighting | None = None
 
     @property
     def overwritten(self) -> tuple[Variable, ...]:
@@ -59,15 +68,28 @@ class Term:
         return any(setting.variable.kind == "continuous" for setting in self.settings)
 
     @property
+    def follows_a_policy(self) -> bool:
+        return any(each.by_row is not None for each in (*self.settings, *(self.baseline or ())))
+
+    @property
     def at_set_doses(self) -> bool:
         """Whether every row has the same value of a continuous variable, at each end."""
         return any(each.kind == "continuous" for each in self.overwritten)
+
+    def concerns(self, variables: tuple[Variable, ...]) -> bool:
+        return self.slope_in in variables or any(s.variable in variables for s in self.settings)
 
     def linearise(self, curve: Curve, block: Block) -> tuple[Floats, Floats]:
         """The rows' gradients in the coefficients (rows, p), and their values (rows,)."""
         moved = intervene(block, self.settings)
         offset: Floats | float
-        if self.slope_in is not None:
+        if self.slope_in is not None and self.step:
+            high, low = (
+                curve.features(intervene(moved, (Setting(self.slope_in, step, relative=True),)))
+                for step in np.array([[self.step], [-self.step]])
+            )
+            features, offset = (high - low) / (2 * self.step), 0.0
+        elif self.slope_in is not None:
             features, offset = curve.slope_features(moved, self.slope_in), 0.0
         elif self.baseline is None:
             features, offset = curve.features(moved), curve.offset(moved)
@@ -77,6 +99,8 @@ class Term:
             offset = curve.offset(moved) - curve.offset(base)
         # BLAS would round a row's product differently according to its place in the block.
         values = np.einsum("ij,j->i", np.ascontiguousarray(features), curve.coefficients)
+        if self.weighting is not None:
+            return self.weighting(curve, moved, features, values + offset)
         return features, values + offset
 
     def offset_variance(self, curve: Curve, block: Block, lengthscales: dict[str, float]) -> Floats:

@@ -20,29 +20,42 @@ def is_weak(effects: Effects) -> Mask:
     return effects.weakness[:, 1] > 1 / AMPLE_F
 
 
-def _variance_terms(effects: Effects) -> tuple[Floats, Floats, Floats]:
-    weakness = np.zeros((1, 2)) if effects.weakness is None else effects.weakness
-    linear, square = weakness.T * is_weak(effects)
-    return np.diag(effects.covariance).clip(0), linear, square
+def _if_weak(weakness: Floats | None) -> Floats:
+    if weakness is None:
+        return np.zeros((2, 1))
+    return np.asarray(weakness.T * (weakness[:, 1] > 1 / AMPLE_F))
 
 
-def limits(effects: Effects, critical: Floats) -> tuple[Floats, Floats]:
-    """The least interval around the values that pass.
-
-    Where the first stage itself does not pass, those run to infinity (Dufour 1997). The interval
-    then stops where the error would have to be `LARGEST_ERROR` times the estimate's residual.
-    """
-    variance, linear, square = (critical**2 * each for each in _variance_terms(effects))
+def quadratic_arms(
+    variance: Floats, linear: Floats, square: Floats, critical: Floats | float
+) -> Floats:
+    """How far below and above an estimate t^2 <= critical^2 (V + 2 t C + t^2 D) holds, t below."""
+    variance, linear, square = (critical**2 * each for each in (variance, linear, square))
     bounded = square < 1
     room = np.where(bounded, 1 - square, 1.0)
     margin = np.where(bounded, np.sqrt(linear**2 + room * variance) / room, np.inf)
-    farthest = np.sqrt(variance * np.maximum(LARGEST_ERROR**2 / square.clip(1e-100), 1))
-    below, above = (np.minimum(margin + side * linear / room, farthest) for side in (1, -1))
+    return np.array([margin + linear / room, margin - linear / room])
+
+
+def weak_arms(variance: Floats, weakness: Floats | None, critical: Floats | float) -> Floats:
+    """Where the first stage itself does not pass, the values that do run to infinity (Dufour 1997).
+
+    The arms then stop where the error would have to be `LARGEST_ERROR` times the residual.
+    """
+    linear, square = _if_weak(weakness)
+    farthest = variance * np.maximum(LARGEST_ERROR**2 / square.clip(1e-100), critical**2)
+    return np.minimum(quadratic_arms(variance, linear, square, critical), np.sqrt(farthest))
+
+
+def limits(effects: Effects, critical: Floats) -> tuple[Floats, Floats]:
+    """The least interval around the values that pass."""
+    below, above = weak_arms(np.diag(effects.covariance).clip(0), effects.weakness, critical)
     return effects.estimates - below, effects.estimates + above
 
 
 def statistics(effects: Effects) -> Floats:
     """For effects of zero."""
-    (variance, linear, square), estimates = _variance_terms(effects), effects.estimates
+    (linear, square), estimates = _if_weak(effects.weakness), effects.estimates
+    variance = np.diag(effects.covariance).clip(0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return estimates / np.sqrt(variance + 2 * estimates * linear + estimates**2 * square)

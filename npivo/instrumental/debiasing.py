@@ -48,6 +48,11 @@ class Debiasing:
         return np.asarray(self.system.columns(block) @ self.representers * np.sqrt(abs(noise)))
 
     @property
+    def exposure(self) -> Floats:
+        system = self.system
+        return self.representers.T @ system.gram[:, system.instrument_columns] / system.count
+
+    @property
     def covariance(self) -> Floats:
         """With many instruments each of two rows enters the other's, which no row's own score shows
         (Chao, Swanson, Hausman, Newey and Woutersen 2012)."""

@@ -89,6 +89,11 @@ class System:
     def parts(self) -> Parts:
         return self.source.parts
 
+    @property
+    def instrument_columns(self) -> Integers:
+        """The instruments as they are, less each factor's first level."""
+        return self.parts.z.start + np.arange(sum(len(v.effect_names) for v in self.schema.z))
+
     def columns(self, block: Block) -> Floats:
         return self.effects.remove(block, self.source(block))
 

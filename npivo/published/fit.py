@@ -18,7 +18,8 @@ from npivo.constants import (
     PUBLISHED_TUNING_ROWS,
 )
 from npivo.curve.stored import StoredCurve
-from npivo.fit import Correction, Grouping, Lengthscale
+from npivo.fit import Correction, DirectEffects, Grouping, Lengthscale
+from npivo.instrumental.direct_effects import direct_effects
 from npivo.kernels import Radial
 from npivo.published.design import Candidates
 from npivo.published.exact import check_memory, fit_exact
@@ -60,6 +61,9 @@ class PublishedFit:
 
     def correction(self, rows: Rows, gradients: Floats, grouping: Grouping) -> Correction:
         return self.reference.correction(rows, gradients, grouping)
+
+    def direct_effects(self) -> DirectEffects:
+        return direct_effects(self.reference.errors)
 
     def weighted_response(self, rows: Rows, grouping: Grouping) -> Correction:
         return self.reference.weighted_response(rows, grouping)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.data.naming import Named
 from npivo.inference.analysis import Analysis
 from npivo.inference.prediction import Prediction
 from npivo.rows.block import Block
-from npivo.schema import Variable, level_label
+from npivo.schema import level_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,15 +69,16 @@ class Canvas:
             key = f"{self.level} {name}" if keyed else ""
             self.ax.vlines(x, limits[low], limits[high], colour, linewidth=width, label=key)
 
-    def zero(self) -> None:
-        """The line of no effect, where the axis reaches it."""
+    def no_effect(self, value: float = 0.0) -> None:
+        """Its line, where the axis reaches it."""
         low, high = self.ax.get_ylim()
-        if low < 0 < high:
-            self.ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
+        if low < value < high:
+            self.ax.axhline(value, color="0.7", linewidth=0.8, zorder=0)
 
-    def x_axis(self, analysis: Analysis, variable: Variable, levels: Iterable[Any] = ()) -> None:
+    def x_axis(self, analysis: Analysis, named: Named, levels: Iterable[Any] = ()) -> None:
         """The variable's name, with its levels or a rug of its values."""
-        self.ax.set_xlabel(literal(variable.name))
+        variable = named.variable
+        self.ax.set_xlabel(literal(named.name))
         if variable.kind != "continuous":
             labels = [literal(level_label(level)) for level in list(levels) or variable.levels]
             tilt: dict[str, Any] = (
@@ -86,14 +88,14 @@ class Canvas:
             self.ax.set_xlim(-0.5, len(labels) - 0.5)
             return
         if analysis.dataset.has_rows:
-            self._rug(variable, analysis.thinned(_RUG_MARKS))
+            self._rug(named, analysis.thinned(_RUG_MARKS))
         if variable.support and all(float(value).is_integer() for value in variable.support):
             self.ax.locator_params("x", integer=True)
         if variable.dated:  # Matplotlib also counts days since 1970
             self.ax.xaxis_date()
 
-    def _rug(self, variable: Variable, block: Block) -> None:
-        values = variable.center + variable.scale * getattr(block, variable.role)[:, variable.start]
+    def _rug(self, named: Named, block: Block) -> None:
+        values = axis_values(named, getattr(block, named.variable.role)[:, named.variable.columns])
         low, high = self.ax.get_xlim()
         values = values[(values >= low) & (values <= high)]
         transform = self.ax.get_xaxis_transform()
@@ -114,6 +116,12 @@ class Canvas:
         top = low + (high - low) / (1 - strip)
         ax.set_ylim(top=scale.inverted().transform(np.array([top]))[0], auto=None)
         return ax
+
+
+def axis_values(named: Named, encoded: Floats) -> Floats:
+    """Of a continuous variable. Dates are days since 1970."""
+    values = named.variable.center + named.variable.scale * encoded[:, 0]
+    return values if named.through is None else named.through.inverse(values)
 
 
 def literal(text: str) -> str:

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from npivo.arrays import Floats
+from npivo.data.naming import by_term
 from npivo.data.options import check_alpha
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
-from npivo.inference.doses import dose_response, dose_values
 from npivo.inference.effects import in_user_units, warn_if_unidentified
 from npivo.inference.first_stage import first_stage_curve
 from npivo.inference.heterogeneity import Bins, binned_effects, effect_curve
+from npivo.inference.prediction import Prediction
 from npivo.inference.questions import as_list, by_name, choose, choose_one
-from npivo.inference.rivals import linear_curve, uninstrumented_curve
+from npivo.inference.responses import DoseRequest, Response
+from npivo.inference.restrictions import shaped_band
+from npivo.inference.rivals import linear_curve, rival_of, uninstrumented_curve
 from npivo.inference.terms import Term
-from npivo.report.canvas import COLOURS, GREY, Canvas, literal
+from npivo.report.canvas import COLOURS, GREY, Canvas, axis_values, literal
 from npivo.schema import level_label
 
 if TYPE_CHECKING:
@@ -40,18 +42,21 @@ class Request:
     by: Any
     compare: bool | str | Iterable[str]
     alpha: float
+    reference: Any
+    scale: str | None
+    shape: Any
 
 
 def plot(analysis: Analysis, request: Request, ax: Axes | None) -> Axes:
     check_alpha(request.alpha)
     kinds = {
-        "response": (_response, ("at", "by", "compare")),
-        "slope": (_response, ("at", "by", "compare")),
+        "response": (_response, ("at", "by", "compare", "reference", "scale", "shape")),
+        "slope": (_response, ("at", "by", "compare", "shape")),
         "effect": (_effect, ("against", "at")),
         "first_stage": (_first_stage, ("against",)),
     }
     draw, options = choose(request.kind, kinds, "kinds of plot")
-    for option in ("against", "at", "by", "compare"):
+    for option in ("against", "at", "by", "compare", "reference", "scale", "shape"):
         value = getattr(request, option)
         if option not in options and value is not None and value is not False:
             raise NpivoError(f"A plot of kind {request.kind!r} takes no {option}=.")
@@ -61,22 +66,24 @@ def plot(analysis: Analysis, request: Request, ax: Axes | None) -> Axes:
 
 
 def _response(analysis: Analysis, request: Request, canvas: Canvas) -> None:
-    treatments = by_name(analysis.schema.treatments)
-    name = next(iter(treatments)) if request.treatment is None else request.treatment
-    variable, slope = choose(name, treatments, "treatments"), request.kind == "slope"
+    asked = request.at, request.by, request.treatment, request.kind == "slope"
+    scale = "difference" if request.scale is None else request.scale
+    response = Response(analysis, DoseRequest(*asked, request.reference, scale), any_treatment=True)
     comparisons = _chosen_comparisons(analysis, request.compare)
-    curve = dose_response(analysis, request.at, request.by, name, slope)
-    doses = dose_values(analysis, variable, request.at)
-    continuous, groups = variable.kind == "continuous", len(curve) // len(doses)
-    limits = canvas.limits(curve)[np.tile(doses.notna(), groups)]
-    doses = doses.dropna()
-    encoded = analysis.dataset.encoder.encode_values(variable, doses)
-    x: Floats = np.arange(len(doses), dtype=float)
-    if continuous:
-        x = variable.center + variable.scale * encoded[:, 0]
+    curve = response.prediction(shaped_band(response, request.shape))
+    draw_response(canvas, response, curve, comparisons)
+
+
+def draw_response(
+    canvas: Canvas, response: Response, curve: Prediction, comparisons: Sequence[Any] = ()
+) -> None:
+    analysis, dose, doses = response.analysis, response.dose, response.doses.dropna()
+    continuous, groups = dose.variable.kind == "continuous", len(curve) // len(response.doses)
+    limits = canvas.limits(curve)[np.tile(response.complete, groups)]
+    x = axis_values(dose, response.encoded) if continuous else np.arange(len(doses), dtype=float)
     for group in range(groups):
         part = limits.iloc[group * len(doses) : (group + 1) * len(doses)]
-        label = "Kernel estimate" if request.by is None else _group_label(part.index)
+        label = "Kernel estimate" if response.request.by is None else _group_label(part.index)
         colour, last = COLOURS[group % len(COLOURS)], group == groups - 1
         if continuous:
             canvas.curve(x, part, label, colour, last)
@@ -85,17 +92,27 @@ def _response(analysis: Analysis, request: Request, canvas: Canvas) -> None:
 
     order = np.argsort(x)
     for place, comparison in enumerate(comparisons):
-        label, values = comparison(analysis, variable, encoded, slope)
+        label, values = rival_of(response, comparison)
         line, marker = (("--", "s"), (":", "^"))[comparison is uninstrumented_curve]
         shift = 0.0 if continuous else 0.22 + 0.08 * place
         style = line if continuous else marker
         canvas.ax.plot(x[order] + shift, values[order], style, color=GREY, label=label)
-    outcome = analysis.schema.y.name
-    if slope:
-        canvas.zero()
-    label = f"Slope of {outcome} in {name}" if slope else f"Mean of {outcome}"
-    canvas.ax.set_ylabel(literal(label))
-    canvas.x_axis(analysis, variable, doses)
+    if response.slope or response.reference is not None:
+        canvas.no_effect(float(response.ratio))
+    canvas.ax.set_ylabel(literal(_response_label(response)))
+    canvas.x_axis(analysis, dose, doses)
+
+
+def _response_label(response: Response) -> str:
+    y, name = response.analysis.schema.y, response.dose.name
+    if response.slope:
+        return f"Slope of {y.name} in {name}"
+    risk = y.two_values == (0, 1)
+    if response.reference is None:
+        return f"{'Risk' if risk else 'Mean'} of {y.name}"
+    kind = ("Risk ratio of", "Risk difference in") if risk else ("Ratio of mean", "Change in mean")
+    reference = level_label(response.dose.decode(response.reference)[0])
+    return f"{kind[not response.ratio]} {y.name}, against {name} = {reference}"
 
 
 def _group_label(index: pd.Index) -> str:
@@ -148,9 +165,9 @@ def _effect(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     overall = in_user_units(analysis.terms, analysis.effects).estimates
     place = [each.name for each in analysis.terms].index(term.name)
     canvas.ax.axhline(overall[place], color=GREY, linestyle="--", linewidth=1, label="All rows")
-    canvas.zero()
+    canvas.no_effect()
     canvas.ax.set_ylabel(literal(f"Effect of {term.name} on {analysis.schema.y.name}"))
-    canvas.x_axis(analysis, covariate)
+    canvas.x_axis(analysis, by_term(analysis.dataset.encoder, covariate))
 
 
 def _first_stage(analysis: Analysis, request: Request, canvas: Canvas) -> None:
@@ -164,4 +181,4 @@ def _first_stage(analysis: Analysis, request: Request, canvas: Canvas) -> None:
     label = "Binned data, adjusted for the other inputs"
     canvas.ax.plot(places, found.means, "o", color=GREY, markersize=4, label=label)
     canvas.ax.set_ylabel(literal(f"Mean of {found.name}"))
-    canvas.x_axis(analysis.live, found.instrument)
+    canvas.x_axis(analysis.live, by_term(analysis.dataset.encoder, found.instrument))

@@ -28,6 +28,7 @@ class Block:
     # With several ways of clustering, column k - 1 numbers the clusters that cross the ways in the
     # binary digits of k. `cluster` is then the way that has the fewest.
     ways: Integers | None = None
+    moves: Floats | None = None  # (rows, columns): how far some policies move each row's treatment
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -184,8 +184,6 @@ def test_a_comparison_may_start_from_the_observed_values(frame):
         assert abs(row.estimate + frame.x.mean()) < 3 * row.std_error < 1
     step = results.avg_comparisons({"x": (frame.x, frame.x + 1)}).estimate[0]
     assert step == pytest.approx(results.avg_comparisons({"x": 1}).estimate[0])
-    with pytest.raises(NpivoError, match="rows' own values of 'x'"):
-        results.avg_comparisons({"x": (frame.o, 0)})
 
 
 def test_categories_of_booleans_keep_their_order_in_a_term(frame, dataset_of):

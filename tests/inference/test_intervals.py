@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from npivo.inference.bands import chunks
 from npivo.inference.intervals import (
     covariance_root,
     critical_value,
     two_sided_pvalues,
     uniform_critical_value,
 )
-from npivo.inference.prediction import chunks
 
 
 def simulate(loadings, own, alpha=0.05, df=math.inf):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Integers
 from npivo.curve.nodes import Evaluation
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import Parts
@@ -20,12 +20,13 @@ class ReferenceColumns:
     prediction of f, and rows with treatments have that prediction less f."""
 
     embedding: ReferenceEmbedding
+    z: Integers  # the columns of Block.z, less each factor's first level
 
     @property
     def parts(self) -> Parts:
         features = self.embedding.predictors.features
         products, count = features.pairs.shape[1], features.inputs.treatments.width
-        widths = [features.exogenous.width, products, products, count, count, 0, 0, 0]
+        widths = [features.exogenous.width, products, products, count, count, 0, len(self.z), 0]
         return Parts(*spans(widths))
 
     def __call__(self, block: Block) -> Floats:
@@ -38,5 +39,5 @@ class ReferenceColumns:
         moderators = at.value(features.inputs.moderators)
         curve = np.hstack([at.value(features.exogenous), features.endogenous(factors, moderators)])
         instruments = features.endogenous(shifts, moderators)
-        rest = deviations[:, : pulls.shape[1]], pulls, np.nan_to_num(block.y)
+        rest = deviations[:, : pulls.shape[1]], pulls, block.z[:, self.z], np.nan_to_num(block.y)
         return np.column_stack([curve, instruments, *rest])

@@ -27,7 +27,7 @@ from npivo.published.units import Units
 from npivo.rows.fold import Rows
 from npivo.rows.freedom import absorbed_freedom
 from npivo.rows.progress import begin_stage
-from npivo.schema import Schema
+from npivo.schema import Schema, effect_columns
 
 Reference = OneSample | TwoSamples
 
@@ -44,7 +44,8 @@ def fit_reference(
     features = build_reference_features(first, second, inputs, pulls)
     begin_stage("instruments", 0.7, 1.0)
     predictors = build_predictors(first, features, pulls, settings, units)
-    source = ReferenceColumns(fit_reference_embedding(first.for_instruments, predictors))
+    z = np.concatenate([effect_columns(variable) for variable in schema.z])
+    source = ReferenceColumns(fit_reference_embedding(first.for_instruments, predictors), z)
     system, start = _system(schema, source, first, second)
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)

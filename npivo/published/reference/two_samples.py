@@ -86,6 +86,7 @@ class _Both:
 
     treated: Debiasing
     outcomes: Floats  # the covariance that the other sample adds
+    exposure: Floats
 
     def scores(self, block: Block) -> Floats:
         return self.treated.scores(block)
@@ -158,9 +159,8 @@ class TwoSamples:
             surprises=system.missed(found.surprises),
             freedom=system.treated.learnt_freedom + system.treated.absorbed_freedom,
         )
-        return _Both(
-            treated, noise * rows.dependence.small_sample_factor(rows.count, found.freedom)
-        )
+        noise *= rows.dependence.small_sample_factor(rows.count, found.freedom)
+        return _Both(treated, noise, found.exposure)
 
 
 def _paired(system: System) -> Paired:

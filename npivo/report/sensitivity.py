@@ -1,0 +1,143 @@
+"""What `Results.sensitivity` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from npivo.data.options import check_choice, checks_keywords
+from npivo.errors import NpivoError
+from npivo.inference.exclusion import Exclusion
+from npivo.inference.prediction import Prediction
+from npivo.inference.questions import choose
+from npivo.inference.responses import DoseRequest, Response
+from npivo.report.canvas import COLOURS, GREY, Canvas, literal
+from npivo.report.plots import draw_response
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS, _BEYOND = 101, 1.15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity:
+    """What remains of a fit if the instruments also move the outcome directly, within a range.
+
+    Examples
+    --------
+    >>> import npivo
+    >>> card = npivo.datasets.load("card")
+    >>> results = npivo.KernelIV.from_formula("lwage ~ exper + [educ ~ fatheduc]", card).fit()
+    >>> doubted = results.sensitivity(direct_effect=(0, 0.01))
+    >>> bool(doubted.conf_int().loc["educ", "lower"] < results.conf_int().loc["educ", "lower"])
+    True
+    >>> bool(doubted.breakdown["educ"] > 0.01)
+    True
+    """
+
+    _exclusion: Exclusion
+    alpha: float
+
+    def __repr__(self) -> str:
+        ranges = self._exclusion.named_ranges.items()
+        given = "; ".join(f"{name} from {low:.4g} to {high:.4g}" for name, (low, high) in ranges)
+        level = f"{100 * (1 - self.alpha):g}%"
+        return f"Direct effects: {given}\nUnion of {level} intervals:\n{self.summary_frame()}"
+
+    @property
+    def breakdown(self) -> pd.Series:
+        """For each effect, the least direct effect at which its interval holds 0.
+
+        It is 0 where the interval already does. With one instrument it has a sign. With several,
+        it is the size that each would need, were all their signs against the finding.
+        """
+        exclusion = self._exclusion
+        values = exclusion.effects.breakdown(exclusion.critical(self.alpha))
+        return pd.Series(values, self._names, name="breakdown")
+
+    @checks_keywords
+    def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
+        """The limits `lower` and `upper` of the union of each effect's intervals."""
+        exclusion = self._exclusion
+        critical = exclusion.critical(self.alpha if alpha is None else alpha)
+        limits = exclusion.effects.union(exclusion.ranges, critical)
+        return pd.DataFrame(limits.T, self._names, ["lower", "upper"])
+
+    def summary_frame(self) -> pd.DataFrame:
+        """The `estimate` with no direct effect, the union's limits, and the `breakdown`."""
+        estimates = pd.Series(self._exclusion.effects.estimates, self._names, name="estimate")
+        return pd.concat([estimates, self.conf_int(), self.breakdown], axis=1)
+
+    @checks_keywords
+    def dose_response(
+        self,
+        at: Any = None,
+        *,
+        treatment: str | None = None,
+        slope: bool = False,
+        reference: Any = None,
+    ) -> Prediction:
+        """As `Results.dose_response`, with the union of its intervals and of its bands.
+
+        The curve is that under the direct effects of the range that are nearest to 0.
+        """
+        request = DoseRequest(at, None, treatment, slope, reference)
+        response = Response(self._exclusion.analysis, request)
+        return response.prediction(self._exclusion.widened(response))
+
+    @checks_keywords
+    def plot(
+        self,
+        kind: str = "effect",
+        *,
+        treatment: str | None = None,
+        at: Any = None,
+        reference: Any = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw an effect against the direct effect, or the widened "response" or its "slope"."""
+        canvas, analysis = Canvas(ax, self.alpha), self._exclusion.analysis
+        if check_choice("kind", kind, ("effect", "response", "slope")) == "effect":
+            if at is not None or reference is not None:
+                raise NpivoError("A plot of kind 'effect' takes no at= or reference=.")
+            self._draw_effect(canvas, self._names[0] if treatment is None else treatment)
+        else:
+            request = DoseRequest(at, None, treatment, kind == "slope", reference)
+            response = Response(analysis, request, any_treatment=True)
+            draw_response(canvas, response, response.prediction(self._exclusion.widened(response)))
+        return canvas.finish()
+
+    @property
+    def _names(self) -> list[str]:
+        return [term.name for term in self._exclusion.analysis.terms]
+
+    def _draw_effect(self, canvas: Canvas, name: str) -> None:
+        exclusion, places = self._exclusion, {each: at for at, each in enumerate(self._names)}
+        place, critical = choose(name, places, "effects"), exclusion.critical(self.alpha)
+        effects, ranges, breakdown = exclusion.effects, exclusion.ranges, self.breakdown[name]
+        outcome, (instrument, *others) = exclusion.analysis.schema.y.name, exclusion.named_ranges
+        if others:
+            x, given = np.linspace(0, 2, _POINTS), np.array([0.0, 1.0])
+            lower, upper = np.transpose([effects.union(t * ranges, critical)[:, place] for t in x])
+            mean = np.full(len(x), effects.estimates[place])
+            axis = "Multiple of the direct effects' ranges"
+        else:
+            given = ranges[:, 0]
+            shown = np.r_[0, given, breakdown if np.isfinite(breakdown) else 0]
+            x = np.linspace(_BEYOND * shown.min(), _BEYOND * shown.max(), _POINTS)
+            each = (effects.at(np.full((len(places), 1), t), critical)[:, place] for t in x)
+            mean, lower, upper = np.transpose(list(each))
+            axis = f"Direct effect of {instrument} on {outcome}"
+        ax, colour = canvas.ax, COLOURS[0]
+        ax.plot(x, mean, color=colour, linewidth=2, label="Estimate")
+        label = f"{canvas.level} interval"
+        ax.fill_between(x, lower, upper, color=colour, alpha=0.26, linewidth=0, label=label)
+        ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
+        ax.vlines(given, *ax.get_ylim(), GREY, linewidth=0.8, label="The range given")
+        if not others and np.isfinite(breakdown):
+            ax.plot(breakdown, 0, "o", color=COLOURS[1], label=f"Breakdown, {breakdown:.3g}")
+        ax.set(xlabel=literal(axis), ylabel=literal(f"Effect of {name} on {outcome}"))
