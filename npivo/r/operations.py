@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import npivo
+from npivo.data.by_row import own_doses
+from npivo.diagnostics.records import HypothesisTest
 from npivo.inference.prediction import Prediction
+from npivo.inference.questions import choose_treatment
 from npivo.r.scene import scene_of
 from npivo.results import Results
 
@@ -40,8 +45,15 @@ def covariance(results: Results) -> Any:
     return results.cov_params().to_numpy()
 
 
-def average(results: Results, method: str, variables: Any, by: Any, alpha: float) -> Any:
-    return getattr(results, method)(variables, by=_groups(by), alpha=alpha)
+def average(results: Results, method: str, variables: Any, by: Any, settings: Keywords) -> Any:
+    return getattr(results, method)(variables, by=_groups(by), **settings)
+
+
+def doses(results: Results, name: str) -> pd.Series:
+    """What a policy gets. R's functions cannot cross, so R applies its own to these."""
+    dataset = results._analysis.live.dataset
+    dose = choose_treatment(dataset.encoder, name)
+    return dataset.partitions.gather(partial(own_doses, dose))[0].reset_index(drop=True)
 
 
 def by_row(results: Results, name: str) -> Any:
@@ -61,6 +73,24 @@ def curve(
 def dose_response(results: Results, by: Any, alpha: float, settings: Keywords) -> pd.DataFrame:
     limits = _limits(results.dose_response(by=_groups(by), **settings), alpha, band=True)
     return limits.reset_index(allow_duplicates=True)
+
+
+def shape_test(results: Results, by: Any, settings: Keywords) -> pd.DataFrame:
+    return _tests_table([results.test_shape(by=_groups(by), **settings)])
+
+
+def sensitivity(results: Results, doubt: Keywords) -> pd.DataFrame:
+    table = results.sensitivity(**doubt).summary_frame().rename_axis("term").reset_index()
+    return table.rename(columns={"lower": "conf_low", "upper": "conf_high"})
+
+
+def widened_response(results: Results, doubt: Keywords, settings: Keywords) -> pd.DataFrame:
+    curve = results.sensitivity(**doubt).dose_response(**settings)
+    return _limits(curve, doubt["alpha"], band=True).reset_index(allow_duplicates=True)
+
+
+def sensitivity_plot(results: Results, doubt: Keywords, settings: Keywords) -> Keywords:
+    return scene_of(lambda ax: results.sensitivity(**doubt).plot(ax=ax, **settings))
 
 
 def _limits(prediction: Prediction, alpha: float, band: bool) -> pd.DataFrame:
@@ -94,6 +124,10 @@ def tests(results: Results) -> pd.DataFrame:
         results.test_overidentification(),
         results.test_heterogeneity(),
     )
+    return _tests_table(found)
+
+
+def _tests_table(found: Iterable[HypothesisTest]) -> pd.DataFrame:
     table = pd.DataFrame(map(asdict, found)).rename(columns={"name": "test", "pvalue": "p_value"})
     return table[["test", "statistic", "df", "p_value", "null", "reason", "caveat"]]
 

@@ -1,45 +1,96 @@
 #' Average effects
 #'
-#' Debiased averages over the rows, overall or by group. Their errors count the variance of that
+#' Averages over the rows, overall or by group. Their errors count the variance of that
 #' averaging. `average_slopes()` gives the slope of f in each continuous treatment, and the
 #' contrasts of a discrete one. `average_comparisons()` gives the change in f when a treatment
 #' changes.
 #'
 #' @param object A fit.
-#' @param variables The treatments' names; all by default. For `average_comparisons()`, a continuous
-#'   one rises by one unit unless a named list gives another change: a step, as in `list(educ = 4)`;
-#'   `"sd"`; or two values, from and to, as in `list(educ = c(12, 16))`.
+#' @param variables The treatments' names; all by default. A term such as `log(price)` may be named
+#'   by its column, and doses are then in the column's units. For `average_slopes()`, a covariate or
+#'   a linear control gives its own slope, which is marked as not causal.
+#'
+#'   For `average_comparisons()`, a continuous one rises by one unit unless a named list gives
+#'   another change: a step, as in `list(educ = 4)`; `"sd"`; two values, from and to, as in
+#'   `list(educ = c(12, 16))`; or a policy, as in `list(price = function(p) 1.1 * p)`, which maps
+#'   the rows' doses to new ones. In `list(price = list(before, after))`, either end may be a policy
+#'   or have a value for each row.
 #' @param by The groups: names of columns of the data, or a formula such as `~south + I(age > 30)`.
 #' @param level The confidence level.
-#' @return A data frame of `term`, `contrast`, the groups, `estimate`, `std.error`, `statistic`,
-#'   `p.value`, `conf.low` and `conf.high`.
+#' @param slope `"dydx"`, or an elasticity of the raw outcome in the raw treatment: `"eyex"`,
+#'   `"dyex"` or `"eydx"`.
+#' @param hypothesis Differences between the table's rows, to give instead: `"pairwise"`, each less
+#'   each earlier one; `"reference"`, each less the first; or a vector of weights, or a matrix with
+#'   a column for each sum.
+#' @return A data frame of `term`, `contrast`, the groups or the `hypothesis`, `estimate`,
+#'   `std.error`, `statistic`, `p.value`, `conf.low` and `conf.high`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- npivo(lwage ~ exper + south | educ | fatheduc, data = npivo_data("card"), seed = 1)
-#' average_slopes(fit, by = ~south)
+#' average_slopes(fit, by = ~south, hypothesis = "pairwise")
 #' average_comparisons(fit, list(educ = c(12, 16)))
+#' average_comparisons(fit, list(educ = function(years) pmax(years, 12)))
 #' @export
-average_slopes <- function(object, variables = NULL, by = NULL, level = 0.95) {
-  average(check_fit(object), "avg_slopes", variables, by, level)
+average_slopes <- function(object, variables = NULL, by = NULL, level = 0.95, slope = "dydx",
+                           hypothesis = NULL) {
+  average(check_fit(object), "avg_slopes", variables, by, level, hypothesis, list(slope = slope))
 }
 
 #' @rdname average_slopes
 #' @export
-average_comparisons <- function(object, variables = NULL, by = NULL, level = 0.95) {
-  average(check_fit(object), "avg_comparisons", variables, by, level)
+average_comparisons <- function(object, variables = NULL, by = NULL, level = 0.95,
+                                hypothesis = NULL) {
+  average(check_fit(object), "avg_comparisons", variables, by, level, hypothesis)
 }
 
-average <- function(object, method, variables, by, level) {
-  if (!is.null(variables)) variables <- lapply(as.list(variables), plain_vector, "variables")
+average <- function(object, method, variables, by, level, hypothesis, settings = list()) {
+  if (is.null(names(variables))) {
+    if (!is.null(variables)) variables <- lapply(as.list(variables), plain_vector, "variables")
+  } else {
+    variables <- Map(plain_change, as.list(variables), names(variables), list(object))
+  }
   groups <- groups_of(object, by)
+  settings <- c(settings, list(alpha = as_alpha(level), hypothesis = plain_weights(hypothesis)))
   table <- request_table(
     "average",
-    method = method, variables = variables, by = groups, alpha = as_alpha(level), .fit = object
+    method = method, variables = variables, by = groups, settings = settings, .fit = object
   )
   table$term <- sub("\\[T\\..*\\]$", "", table$term)
   for (k in which(table$term %in% names(object$labels))) {
     table$contrast[k] <- labelled_contrast(table$contrast[k], object$labels[[table$term[k]]])
   }
   with_factors(table, without(groups$columns, c("term", "contrast")))
+}
+
+# A policy becomes a dose for each row that the fit used.
+plain_change <- function(change, name, object) {
+  sample <- object$averaged
+  if (is.list(change)) {
+    return(lapply(unname(change), plain_change, name, object))
+  }
+  if (is.function(change)) {
+    doses <- request("doses", name = name, .fit = object)
+    if (is.factor(sample$model[[name]])) doses <- factor(doses, levels(sample$model[[name]]))
+    change <- tryCatch(change(doses), error = function(error) {
+      abort("The policy for '", name, "' failed: ", conditionMessage(error))
+    })
+    if (!length(change) %in% c(1, length(doses))) {
+      abort("The policy for '", name, "' must give one dose for each of ", length(doses), " rows.")
+    }
+    change <- rep(change, length.out = length(doses))
+  } else if (!is.null(sample) && length(change) == sample$count) {
+    change <- change[sample$in_data]
+  }
+  plain_vector(change, name)
+}
+
+plain_weights <- function(hypothesis) {
+  if (!is.matrix(hypothesis)) {
+    return(plain_vector(hypothesis, "hypothesis"))
+  }
+  if (is.null(colnames(hypothesis))) {
+    return(lapply(asplit(unname(hypothesis), 1), plain_vector, "hypothesis"))
+  }
+  plain_frame(as.data.frame(hypothesis, optional = TRUE))
 }
 
 labelled_contrast <- function(contrast, labels) {
@@ -55,34 +106,4 @@ with_factors <- function(table, columns) {
     table[[name]] <- droplevels(factor(table[[name]], levels(columns[[name]])))
   }
   table
-}
-
-#' The dose response
-#'
-#' The mean outcome were every row given one dose: f averaged over its other inputs.
-#'
-#' @inheritParams average_slopes
-#' @param at The doses, on the scale of the formula's term, as a vector or a data frame. By default
-#'   the treatment's values if they are few, or else 50 points from its 1st to its 99th percentile.
-#' @param treatment Which one to set, where there are several.
-#' @param slope Whether to give the curve's slope instead.
-#' @return A data frame of the groups, the dose, `estimate`, `std.error`, the pointwise limits
-#'   `conf.low` and `conf.high`, and the uniform band's `band.low` and `band.high`.
-#' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
-#' fit <- npivo(lwage ~ exper | educ | fatheduc, data = npivo_data("card"), seed = 1)
-#' dose_response(fit, at = c(12, 16))
-#' @export
-dose_response <- function(object, at = NULL, by = NULL, treatment = NULL, slope = FALSE,
-                          level = 0.95) {
-  groups <- groups_of(check_fit(object), by)
-  settings <- list(at = plain_doses(at), treatment = treatment, slope = slope)
-  table <- request_table(
-    "dose_response",
-    by = groups, alpha = as_alpha(level), settings = settings, .fit = object
-  )
-  with_factors(table, c(groups$columns, object$averaged$model))
-}
-
-plain_doses <- function(at) {
-  if (is.data.frame(at)) lapply(at, plain_vector, "at") else plain_vector(at, "at")
 }

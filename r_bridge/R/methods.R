@@ -108,7 +108,10 @@ vcov.npivo <- function(object, ...) {
 #' @export
 confint.npivo <- function(object, parm, level = 0.95, ...) {
   check_dots(...)
-  table <- effects_of(object, level)
+  limits_of(effects_of(object, level), parm, level)
+}
+
+limits_of <- function(table, parm, level) {
   ends <- format(100 * (0.5 + c(-level, level) / 2), trim = TRUE, scientific = FALSE, digits = 3)
   limits <- cbind(table$conf.low, table$conf.high)
   dimnames(limits) <- list(table$term, paste(ends, "%"))

@@ -12,6 +12,8 @@
 #' @param compare For the same two: `"linear"` adds linear 2SLS, `"uninstrumented"` the fit that
 #'   uses no instrument, and `TRUE` both.
 #' @param against The covariate for `"effect"`, or the instrument for `"first_stage"`.
+#' @param reference,scale,shape For `"response"`, as in [dose_response()]. `"slope"` takes a `shape`
+#'   too.
 #' @param level The confidence level.
 #' @param legend Where the legend goes, as in [legend()], or `NULL` for none.
 #' @return The fit, invisibly.
@@ -20,11 +22,13 @@
 #' plot(fit, compare = "linear")
 #' @export
 plot.npivo <- function(x, kind = "response", ..., treatment = NULL, at = NULL, by = NULL,
-                       compare = FALSE, against = NULL, level = 0.95, legend = "topleft") {
+                       compare = FALSE, against = NULL, reference = NULL, scale = NULL,
+                       shape = NULL, level = 0.95, legend = "topleft") {
   if (identical(kind, "effect")) treatment <- python_term(x, treatment)
   settings <- list(
     kind = kind, treatment = treatment, at = plain_doses(at), compare = compare,
-    against = against, alpha = as_alpha(level)
+    against = against, reference = plain_vector(reference, "reference"), scale = scale,
+    shape = shape, alpha = as_alpha(level)
   )
   scene <- request("plot", by = groups_of(x, by), settings = settings, .fit = x)
   draw_scene(scene, ..., legend = legend)

@@ -55,6 +55,8 @@ python_phrases <- c(
   "set (it|them) to NaN" = "set \\1 to NA",
   "\\(pilot=True\\)" = "(pilot = TRUE)",
   "weights '\\(weights\\)'," = "weights,",
+  "must be a dict" = "must be a named list",
+  "as in \\(0, 0.1\\)" = "as in c(0, 0.1)",
   "`params`" = "coef()",
   "\\bavg_(slopes|comparisons)\\(" = "average_\\1(",
   "^fittedvalues is" = "fitted() is",

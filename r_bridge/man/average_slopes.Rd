@@ -5,27 +5,53 @@
 \alias{average_comparisons}
 \title{Average effects}
 \usage{
-average_slopes(object, variables = NULL, by = NULL, level = 0.95)
+average_slopes(
+  object,
+  variables = NULL,
+  by = NULL,
+  level = 0.95,
+  slope = "dydx",
+  hypothesis = NULL
+)
 
-average_comparisons(object, variables = NULL, by = NULL, level = 0.95)
+average_comparisons(
+  object,
+  variables = NULL,
+  by = NULL,
+  level = 0.95,
+  hypothesis = NULL
+)
 }
 \arguments{
 \item{object}{A fit.}
 
-\item{variables}{The treatments' names; all by default. For \code{average_comparisons()}, a continuous
-one rises by one unit unless a named list gives another change: a step, as in \code{list(educ = 4)};
-\code{"sd"}; or two values, from and to, as in \code{list(educ = c(12, 16))}.}
+\item{variables}{The treatments' names; all by default. A term such as \code{log(price)} may be named
+by its column, and doses are then in the column's units. For \code{average_slopes()}, a covariate or
+a linear control gives its own slope, which is marked as not causal.
+
+For \code{average_comparisons()}, a continuous one rises by one unit unless a named list gives
+another change: a step, as in \code{list(educ = 4)}; \code{"sd"}; two values, from and to, as in
+\code{list(educ = c(12, 16))}; or a policy, as in \code{list(price = function(p) 1.1 * p)}, which maps
+the rows' doses to new ones. In \code{list(price = list(before, after))}, either end may be a policy
+or have a value for each row.}
 
 \item{by}{The groups: names of columns of the data, or a formula such as \code{~south + I(age > 30)}.}
 
 \item{level}{The confidence level.}
+
+\item{slope}{\code{"dydx"}, or an elasticity of the raw outcome in the raw treatment: \code{"eyex"},
+\code{"dyex"} or \code{"eydx"}.}
+
+\item{hypothesis}{Differences between the table's rows, to give instead: \code{"pairwise"}, each less
+each earlier one; \code{"reference"}, each less the first; or a vector of weights, or a matrix with
+a column for each sum.}
 }
 \value{
-A data frame of \code{term}, \code{contrast}, the groups, \code{estimate}, \code{std.error}, \code{statistic},
-\code{p.value}, \code{conf.low} and \code{conf.high}.
+A data frame of \code{term}, \code{contrast}, the groups or the \code{hypothesis}, \code{estimate},
+\code{std.error}, \code{statistic}, \code{p.value}, \code{conf.low} and \code{conf.high}.
 }
 \description{
-Debiased averages over the rows, overall or by group. Their errors count the variance of that
+Averages over the rows, overall or by group. Their errors count the variance of that
 averaging. \code{average_slopes()} gives the slope of f in each continuous treatment, and the
 contrasts of a discrete one. \code{average_comparisons()} gives the change in f when a treatment
 changes.
@@ -33,7 +59,8 @@ changes.
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}
 fit <- npivo(lwage ~ exper + south | educ | fatheduc, data = npivo_data("card"), seed = 1)
-average_slopes(fit, by = ~south)
+average_slopes(fit, by = ~south, hypothesis = "pairwise")
 average_comparisons(fit, list(educ = c(12, 16)))
+average_comparisons(fit, list(educ = function(years) pmax(years, 12)))
 \dontshow{\}) # examplesIf}
 }

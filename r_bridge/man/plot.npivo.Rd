@@ -13,6 +13,9 @@
   by = NULL,
   compare = FALSE,
   against = NULL,
+  reference = NULL,
+  scale = NULL,
+  shape = NULL,
   level = 0.95,
   legend = "topleft"
 )
@@ -33,6 +36,9 @@ a covariate; or \code{"first_stage"}, the treatment against an instrument.}
 uses no instrument, and \code{TRUE} both.}
 
 \item{against}{The covariate for \code{"effect"}, or the instrument for \code{"first_stage"}.}
+
+\item{reference, scale, shape}{For \code{"response"}, as in \code{\link[=dose_response]{dose_response()}}. \code{"slope"} takes a \code{shape}
+too.}
 
 \item{level}{The confidence level.}
 
