@@ -89,6 +89,9 @@ def time_python(models, data, new, path):
         results.plot(kind, ax=figure.subplots(), **settings)
         figure.savefig(io.BytesIO())
 
+    def band(curve):
+        return curve.conf_int(uniform=True)
+
     tests = ("linearity", "exogeneity", "overidentification", "heterogeneity")
     clusters = {"cov_type": "cluster", "cov_kwds": {"groups": data["clinic"]}}
     features = {
@@ -96,12 +99,24 @@ def time_python(models, data, new, path):
         "predict": lambda: results.predict(new),
         "residuals": lambda: np.asarray(results.resid),
         "intervals": lambda: results.get_prediction(new).summary_frame(),
-        "uniform band": lambda: results.get_prediction(new).conf_int(uniform=True),
+        "uniform band": lambda: band(results.get_prediction(new)),
         "slopes": lambda: results.slopes(new).summary_frame(),
-        "dose response": lambda: results.dose_response().conf_int(uniform=True),
-        "dose response by group": lambda: results.dose_response(by="female").conf_int(uniform=True),
+        "dose response": lambda: band(results.dose_response()),
+        "dose response by group": lambda: band(results.dose_response(by="female")),
         "average slopes by group": lambda: results.avg_slopes(by="region"),
         "average comparison": lambda: results.avg_comparisons({"dose": 2}),
+        "policy": lambda: results.avg_comparisons({"dose": lambda dose: dose.clip(upper=10)}),
+        "elasticity": lambda: results.avg_slopes(slope="dyex"),
+        "covariate's slope": lambda: results.avg_slopes("age"),
+        "differences between groups": lambda: results.avg_slopes(
+            by="region", hypothesis="pairwise"
+        ),
+        "reference dose": lambda: band(results.dose_response(reference=5)),
+        "ratio": lambda: band(results.dose_response(reference=10, scale="ratio")),
+        "shape": lambda: band(results.dose_response(shape=["increasing", "concave"])),
+        "test of a shape": lambda: results.test_shape("increasing"),
+        "sensitivity": lambda: results.sensitivity({"offer": (0, 0.1)}).summary_frame(),
+        "widened band": lambda: band(results.sensitivity({"offer": (0, 0.1)}).dose_response()),
         "tests": lambda: [getattr(results, f"test_{name}")() for name in tests],
         "Anderson-Rubin": results.anderson_rubin,
         "smoothing": results.smoothing,

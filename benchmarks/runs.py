@@ -31,8 +31,10 @@ def parser_of(description):
     return parser
 
 
-def world_parser(description, seeds, models=MODELS):
+def world_parser(description, seeds, models=MODELS, parts=()):
     parser = parser_of(description)
+    if parts:
+        parser.add_argument("part", choices=parts)
     parser.add_argument("first", nargs="?", type=int, default=seeds.start, help="the first seed")
     parser.add_argument("stop", nargs="?", type=int, default=seeds.stop, help="one past the last")
     parser.add_argument("--model", choices=list(models), default="KernelIV")

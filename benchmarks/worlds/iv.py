@@ -76,6 +76,7 @@ class Population:
             points=points[["x", *names(points, "o")]].assign(
                 f=self._f(points["x"].to_numpy(), columns(points, "o"))
             ),
+            everyone=everyone,
             **known,
         )
 

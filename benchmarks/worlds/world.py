@@ -24,6 +24,7 @@ class World:
     doses: np.ndarray
     response: np.ndarray  # the mean outcome if everyone had each dose
     points: pd.DataFrame | None = None  # fresh x and o*, with the true `f`
+    everyone: pd.DataFrame | None = None  # many fresh rows, for other truths
     outcome_proxies: list[str] | None = None
     stage1_rows: pd.DataFrame | None = None  # these have no y, and `rows` then has no x
 
