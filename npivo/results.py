@@ -235,9 +235,10 @@ class Results:
         slope : {"dydx", "eyex", "dyex", "eydx"}
             "ey" and "ex" take the logarithm of the raw outcome and of the raw treatment, so "eyex"
             is the average elasticity. In a log-log model it is `params`.
-        hypothesis : "pairwise", "reference" or array_like, optional
+        hypothesis : "pairwise", "reference", array_like or float, optional
             Give differences between the table's rows instead: each less each earlier one, each
-            less the first, or weighted sums. A matrix has a column of weights for each sum.
+            less the first, or weighted sums. A matrix has a column of weights for each sum. A
+            number is the value that each row is tested against.
         alpha : float
             One minus the confidence level.
 

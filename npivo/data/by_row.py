@@ -18,10 +18,11 @@ from npivo.data.index import PlainIndex
 from npivo.data.naming import Named
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
-from npivo.rows.partitions import Lazy
+from npivo.rows.partitions import Lazy, Partitions
 
 _GIVEN = "\0given"
-_ROUNDING = 1e-5  # in standard deviations
+_ROUNDING, _NEARLY = 1e-11, 1e-6  # in standard deviations
+_PROBED_ROWS = 200  # of each partition
 
 Policy = Callable[[pd.Series], Any]
 
@@ -51,14 +52,21 @@ def new_doses(dataset: Dataset, dose: Named, given: Any, argument: str) -> NewDo
     """`given` is a policy, or a value for each row."""
     partitions, source = dataset.partitions, partial(_under_policy, dose, given)
     if callable(given) and isinstance(partitions, Lazy):
-        _check_rowwise(dose, given, dataset.rows().sample(1000))
+        _check_rowwise(dose, given, dataset.partitions)
     elif not callable(given):
         if dataset.index is None and not isinstance(partitions, Lazy):
             raise NpivoError(
                 f"{argument} has a value for each row, but the fit saved only a sample. Give a "
                 "function of the dose instead."
             )
-        table = dataset._with_table()
+        index, table = dataset.index, dataset._with_table()
+        if isinstance(given, pd.Series) and index is not None and given.index.is_unique:
+            # A saved fit has only the rows that it used.
+            given = (
+                given.loc[index]
+                if len(given) > len(index) == index.isin(given.index).sum()
+                else given
+            )
         (partitions,), name = attach((table,), given, _GIVEN, argument, Encoded.with_column)
         source = partial(Encoded.column, name=name)
     partitions = partitions.apply(partial(_with_moves, dose, source))
@@ -70,8 +78,14 @@ def new_doses(dataset: Dataset, dose: Named, given: Any, argument: str) -> NewDo
 
 
 def own_doses(dose: Named, encoded: Encoded) -> pd.Series:
+    """As the user's column has them or, without that, from the encoded rows."""
     index = encoded.index.restore() if isinstance(encoded.index, PlainIndex) else encoded.index
-    return pd.Series(dose.decode(_columns(dose, encoded.block)), index, name=dose.name)
+    if encoded.table is not None and dose.name in encoded.table.names:
+        return pd.Series(encoded.column(dose.name).array, index, name=dose.name, copy=True)
+    values, levels = dose.decode(_columns(dose, encoded.block)), dose.variable.levels
+    # Text would compare by the alphabet, where the column may have had an order of its own.
+    values = pd.Categorical(values, levels) if str in map(type, levels) else values
+    return pd.Series(values, index, name=dose.name)
 
 
 def _columns(dose: Named, block: Block) -> Floats:
@@ -79,31 +93,34 @@ def _columns(dose: Named, block: Block) -> Floats:
 
 
 def _under_policy(dose: Named, policy: Policy, encoded: Encoded) -> pd.Series:
-    own = own_doses(dose, encoded)
+    return _applied(dose, policy, own_doses(dose, encoded))
+
+
+def _applied(dose: Named, policy: Policy, own: pd.Series) -> pd.Series:
     try:
         new = policy(own)
         if isinstance(new, pd.Series) and not new.index.equals(own.index):
             new = new.reindex(own.index)
+        shape = np.shape(new)
     except Exception as error:
         raise NpivoError(
             f"The policy for {dose.name!r} failed on a pandas Series of the doses: {error}"
         ) from error
-    if np.shape(new) not in ((), own.shape):
+    if shape not in ((), own.shape):
         raise NpivoError(
             f"The policy for {dose.name!r} must give one dose for each of {len(own):,} rows; it "
-            f"gave the shape {np.shape(new)}."
+            f"gave the shape {shape}."
         )
-    return pd.Series(new if np.ndim(new) else [new] * len(own))
+    return pd.Series(new if shape else [new] * len(own))
 
 
-def _check_rowwise(dose: Named, policy: Policy, sample: Block) -> None:
+def _check_rowwise(dose: Named, policy: Policy, partitions: Partitions[Encoded]) -> None:
     """Each partition meets the policy alone, and again in every pass."""
-    order = np.lexsort(_columns(dose, sample).T)
-    whole, *parts = (
-        dose.encode(_under_policy(dose, policy, Encoded(sample.take(rows), None)))
-        for rows in (order, *np.array_split(order, 3))
-    )
-    if not np.allclose(whole, np.vstack(parts), 0, _ROUNDING):
+    doses = pd.concat(partitions.gather(lambda each: own_doses(dose, each)[:_PROBED_ROWS]))
+    doses = doses.sort_values(ignore_index=True)
+    parts = (doses.iloc[rows] for rows in np.array_split(np.arange(len(doses)), 3))
+    whole, *apart = (dose.encode(_applied(dose, policy, each)) for each in (doses, *parts))
+    if not np.allclose(whole, np.vstack(apart), 0, _NEARLY):
         raise NpivoError(
             f"The policy for {dose.name!r} depends on other rows or on chance, so it would differ "
             "among a Dask frame's partitions. Compute any mean or quantile first, or pass the new "
@@ -127,6 +144,6 @@ def _extremes(dose: Named, encoded: Encoded) -> tuple[Any, ...]:
     start = block.moves.shape[1] - variable.width
     moves = block.moves[:, start:]
     doses = _columns(dose, block) + moves
-    outside = np.abs(doses - doses.clip(variable.low, variable.high)).max(axis=1) > _ROUNDING
+    outside = np.abs(doses - doses.clip(variable.low, variable.high)).max(axis=1) > _NEARLY
     ends = ([each.min(axis=0), each.max(axis=0)] for each in (doses, moves))
     return start, *ends, float(block.weights @ outside)

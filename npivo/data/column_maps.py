@@ -12,12 +12,12 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.data.expressions import Expression
 
-Steps = tuple[tuple[str, float], ...]  # "add" or "times" with its number; "log" or "sqrt"
+Steps = tuple[tuple[str, float], ...]  # "add", "times" or "power" with its number, or "log"
 
 _LOG = ("log", 0.0)
 _FUNCTIONS: dict[str, Steps] = {
     "I": (),
-    "sqrt": (("sqrt", 0.0),),
+    "sqrt": (("power", 0.5),),
     "log": (_LOG,),
     "log1p": (("add", 1.0), _LOG),
     "log2": (_LOG, ("times", 1 / math.log(2))),
@@ -47,7 +47,7 @@ class ColumnMap:
                 elif kind == "log":
                     values, slope = np.log(values), slope / values
                 else:
-                    values, slope = np.sqrt(values), slope / (2 * np.sqrt(values))
+                    values, slope = values**number, slope * number * values ** (number - 1)
         return values, slope
 
     def inverse(self, values: Floats) -> Floats:
@@ -58,7 +58,7 @@ class ColumnMap:
             elif kind == "times":
                 values = values / number
             else:
-                values = np.exp(values) if kind == "log" else values**2
+                values = np.exp(values) if kind == "log" else values ** (1 / number)
         sizes = np.floor(np.log10(np.where(values == 0, 1.0, np.abs(values))))
         unit = 10.0 ** (_DIGITS - sizes).clip(0, 300)
         return np.asarray(np.rint(values * unit) / unit)
@@ -66,14 +66,14 @@ class ColumnMap:
 
 def columns_of(expression: Expression) -> set[str]:
     """The columns behind a term. R sends finished columns, whose names are their code."""
-    if expression.code or not re.search("[(:]", expression.name):
+    if expression.code or not re.search(r"\w\(|:", expression.name):
         return set(expression.sources)
     return set(re.findall(r"(?<![\w.])[^\W\d][\w.]*(?![\w.(])", expression.name))
 
 
 def column_map(expression: Expression) -> ColumnMap | None:
     """None for a term that is no chain of logarithms, roots and arithmetic on one column."""
-    if not expression.code and "(" not in expression.name:
+    if not expression.code and not re.match(r"[\w.]+\(", expression.name):
         return ColumnMap(expression.name)
     try:
         tree = ast.parse(expression.code or expression.name, mode="eval").body
@@ -94,16 +94,40 @@ def _chain(node: ast.expr) -> ColumnMap | None:
             if (name := ast.unparse(function).removeprefix("np.")) not in _FUNCTIONS:
                 return None
             steps = _FUNCTIONS[name]
-        case ast.BinOp(left=inner, op=op, right=ast.Constant(value=int() | float() as number)) if (
-            number and isinstance(op, ast.Sub | ast.Div)
-        ):
-            steps = (("add", -number),) if isinstance(op, ast.Sub) else (("times", 1 / number),)
-        case (
-            ast.BinOp(left=inner, op=op, right=ast.Constant(value=int() | float() as number))
-            | ast.BinOp(left=ast.Constant(value=int() | float() as number), op=op, right=inner)
-        ) if number and isinstance(op, ast.Add | ast.Mult):
-            steps = (("add" if isinstance(op, ast.Add) else "times", number),)
+        case ast.UnaryOp(op=ast.USub(), operand=inner):
+            steps = (("times", -1.0),)
+        case ast.BinOp(left=inner, op=op, right=other) if number := _number(other):
+            steps = _arithmetic(op, number, number_first=False)
+        case ast.BinOp(left=other, op=op, right=inner) if number := _number(other):
+            steps = _arithmetic(op, number, number_first=True)
         case _:
             return None
+    if not steps and not isinstance(node, ast.Call):
+        return None
     found = _chain(inner)
     return found and ColumnMap(found.column, found.steps + steps)
+
+
+def _number(node: ast.expr) -> float:
+    """0 for anything else, which no invertible step has a use for."""
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return float(number)
+        case ast.UnaryOp(op=ast.USub(), operand=inner):
+            return -_number(inner)
+    return 0.0
+
+
+def _arithmetic(operator: ast.operator, number: float, number_first: bool) -> Steps:
+    match operator:
+        case ast.Add():
+            return (("add", number),)
+        case ast.Mult():
+            return (("times", number),)
+        case ast.Sub():
+            return (("times", -1.0), ("add", number)) if number_first else (("add", -number),)
+        case ast.Div():
+            return (
+                (("power", -1.0), ("times", number)) if number_first else (("times", 1 / number),)
+            )
+    return ()

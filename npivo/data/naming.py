@@ -45,8 +45,13 @@ class Named:
         values = self.encoder.decode_values(variable, columns)
         if variable.kind != "continuous" or variable.dated:
             return values
+        if variable.support and self.through is None:
+            return values
+        # Ties must stay on their side of a threshold, so the column is rounded, and not the term.
         values[np.abs(values) < 1e-13 * (variable.scale + abs(variable.center))] = 0
-        return (self.through or ColumnMap(self.name)).inverse(values)
+        through = column_map(_expression(self.encoder, variable)) or ColumnMap(self.name)
+        column = through.inverse(values)
+        return column if self.through else through.with_slope(column)[0]
 
     def term_slopes(self, columns: Floats) -> Floats:
         """The term's derivative in what is named, at some encoded values."""
@@ -65,7 +70,7 @@ def by_column(encoder: Encoder, variable: Variable) -> Named:
     if through is None or variable.name != variable.term:
         raise NpivoError(
             f"npivo cannot undo the term {variable.name!r} to reach its column's own units. It "
-            "undoes logarithms, square roots and arithmetic with numbers, on a continuous column. "
+            "undoes logarithms, square roots, and + - * / with numbers, on a continuous column. "
             "Ask in the term's units, or compute the term as a column first."
         )
     return Named(through.column, variable, encoder, through if through.steps else None)
@@ -91,7 +96,7 @@ def named(encoder: Encoder, name: object, variables: Iterable[Variable], kind: s
 def sharing_columns(encoder: Encoder, variable: Variable) -> list[str]:
     """The other inputs of f that are computed from a column of this one."""
     own, schema = columns_of(_expression(encoder, variable)), encoder.schema
-    others = (each for each in (*schema.o, *schema.linear, *schema.absorbed) if each != variable)
+    others = (each for each in schema.variables if each.role not in ("y", "z") and each != variable)
     return [each.name for each in others if own & columns_of(_expression(encoder, each))]
 
 

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.constants import AMPLE_F
 from npivo.inference.intervals import critical_value, uniform_critical_value
 from npivo.inference.weak_instruments import quadratic_arms, weak_arms
 
@@ -50,15 +51,24 @@ class WaldBand:
         return np.array([self.mean - below, self.mean + above])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RatioBand(WaldBand):
     """Fieller's (1954) limits. `weakness` is the denominator's, and may leave them unbounded."""
+
+    bases: Floats  # the denominators
+    differences: WaldBand | None  # from them, where those may have weak instruments
 
     def limits(self, alpha: float, uniform: bool) -> Floats:
         assert self.weakness is not None
         linear, square = self.weakness.T
         arms = quadratic_arms(self.se**2, linear, square, self.critical(alpha, uniform))
         below, above = np.where(self.se > 0, arms, 0.0)
+        if self.differences is not None and self.differences.weakness is not None:
+            # A weak difference's limits hold where Fieller's, which take its error as known, fail.
+            low, high = np.sort(1 + self.differences.limits(alpha, uniform) / self.bases, axis=0)
+            weak = self.differences.weakness[:, 1] > 1 / AMPLE_F
+            below = np.maximum(below, weak * (self.mean - low))
+            above = np.maximum(above, weak * (high - self.mean))
         return np.array([self.mean - below, self.mean + above])
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from npivo.arrays import Floats
 from npivo.caller import warn
@@ -46,13 +46,13 @@ class Comparisons:
         step = self._step(dose, change)
         if step is not None:
             return [term(None, self._stepped(dose, step), f"{step:+.6g}")]
-        listed = pd.api.types.is_list_like(change) and not isinstance(change, Mapping | set)
+        listed = _is_vector(change)
         if listed and not is_dask(change) and len(change) == 2:
             (low, start), (high, end) = (self._end(dose, each) for each in change)
             alike = (low.relative, low.by_row) == (high.relative, high.by_row)
             if alike and np.array_equal(low.encoded, high.encoded):
                 raise NpivoError(f"The comparison for {dose.name!r} names one value twice: {end}.")
-            return [term(low, high, f"{end} - {start}")]
+            return [replace(term(low, high, f"{end} - {start}"), spelt_out=True)]
         if (
             callable(change)
             or is_dask(change)
@@ -91,7 +91,7 @@ class Comparisons:
         """One value for all the rows, one for each, or a policy; and its label."""
         variable = dose.variable
         if not callable(value) and not is_dask(value):
-            if not pd.api.types.is_list_like(value):
+            if not _is_vector(value):
                 encoded = dose.encode(value)
                 warn_if_far([(variable, encoded)])
                 return Setting(variable, encoded[0]), level_label(value)
@@ -112,6 +112,14 @@ class Comparisons:
         return setting, name if name.isidentifier() else "policy"
 
 
+def _is_vector(value: Any) -> bool:
+    return (
+        isinstance(value, Sized)
+        and not isinstance(value, str | Mapping | set)
+        and getattr(value, "ndim", 1) > 0
+    )
+
+
 def _moments(dose: Named, block: Block) -> tuple[Floats, Floats]:
     values = dose.decode(getattr(block, dose.variable.role)[:, dose.variable.columns])
     return block.weights @ values, block.weights @ values**2
@@ -120,7 +128,8 @@ def _moments(dose: Named, block: Block) -> tuple[Floats, Floats]:
 def _warn_if_outside(dose: Named, new: NewDoses) -> None:
     variable = dose.variable
     if new.outside > MOST_OUTSIDE or far_outside(variable, new.doses):
-        low, high, least, most = dose.decode(np.r_[variable.low, variable.high, new.doses[:, 0]])
+        ends = dose.decode(np.r_[variable.low, variable.high, new.doses[:, 0]])
+        (low, high), (least, most) = np.sort(np.reshape(ends, (2, 2)))
         warn(
             f"The policy takes {dose.name!r} outside its range in the data, {level_label(low)} to "
             f"{level_label(high)}, for {100 * new.outside:.2g}% of the rows: its doses run from "

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,17 +46,19 @@ def freedom_of(effects: Effects, df: float) -> Floats:
     return np.full(len(effects.estimates), df) if effects.df is None else effects.df
 
 
-def effects_table(terms: Sequence[Term], effects: Effects, alpha: float, df: float) -> pd.DataFrame:
+def effects_table(
+    terms: Sequence[Term], effects: Effects, alpha: float, df: float, null: float = 0.0
+) -> pd.DataFrame:
     """The columns of marginaleffects, from effects in encoded units.
 
-    `df` serves those that have none of their own.
+    `df` serves those that have none of their own. The tests are of the value `null`.
     """
     groups = len(effects.estimates) // len(terms)
     freedom = freedom_of(effects, df)
     effects = in_user_units(terms, effects)
     estimate, error = effects.estimates, standard_errors(effects.covariance)
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = estimate / error
+        statistic = (estimate - null) / error
     low, high = weak_instruments.limits(effects, critical_values(alpha, freedom))
     columns = {
         "term": [term.name for term in terms] * groups,
@@ -62,7 +66,7 @@ def effects_table(terms: Sequence[Term], effects: Effects, alpha: float, df: flo
         "estimate": estimate,
         "std_error": error,
         "statistic": statistic,
-        "p_value": two_sided_pvalues(weak_instruments.statistics(effects), freedom),
+        "p_value": two_sided_pvalues(weak_instruments.statistics(effects, null), freedom),
         "conf_low": low,
         "conf_high": high,
     }
@@ -81,20 +85,31 @@ def average_effects(
     check_alpha(alpha)
     places = [_place_in_params(analysis, term) for term in terms]
     labels, weighted = None, analysis.weighted
+    if weighted and hypothesis is None and min(places) < 0 <= max(places):
+        # A term's estimand must not depend on the terms beside it.
+        tables = (average_effects(analysis, [term], by, None, alpha, moved) for term in terms)
+        return pd.concat(tables, ignore_index=True)
+    null = 0.0
+    if (
+        isinstance(hypothesis, Real)
+        and not isinstance(hypothesis, bool)
+        and math.isfinite(hypothesis)
+    ):
+        null, hypothesis = float(hypothesis), None
     if by is None and min(places) >= 0:
-        effects = _chosen(analysis.effects, np.array(places))
+        effects = chosen(analysis.effects, np.array(places))
     else:
         analysis = analysis.live
         rows, grouping, labels = analysis.split(by, moved)
         weighted = analysis.asked_for_weighted and grouping.own_moments and min(places) >= 0
         if weighted:
             found = analysis.estimate(Estimand(analysis.terms, rows, grouping, "weighted"))
-            effects = _chosen(found.effects, _in_groups(places, len(analysis.terms), grouping))
+            effects = chosen(found.effects, _in_groups(places, len(analysis.terms), grouping))
         else:
             if any(term.concerns(analysis.schema.treatments) for term in terms):
                 warn_if_unidentified(analysis)
             effects = _by_route(analysis, terms, rows, grouping, together=hypothesis is not None)
-    table = effects_table(terms, effects, alpha, analysis.df)
+    table = effects_table(terms, effects, alpha, analysis.df, null)
     if weighted:
         table["contrast"] += ", instrument-weighted"
     if labels is not None:
@@ -106,12 +121,14 @@ def average_effects(
     table = table.iloc[order].reset_index(drop=True)
     if hypothesis is None:
         return table
-    effects, keys = _chosen(in_user_units(terms, effects), order), table.iloc[:, :-6]
+    effects, keys = chosen(in_user_units(terms, effects), order), table.iloc[:, :-6]
     return hypothesis_table(hypothesis, keys, effects, freedom_of(effects, analysis.df), alpha)
 
 
 def _place_in_params(analysis: Analysis, term: Term) -> int:
     """Of the one that is this term but for its units, or else -1."""
+    if term.spelt_out and analysis.weighted:
+        return -1
     for place, own in enumerate(analysis.terms):
         same_slope = term.slope_in is not None and term.slope_in == own.slope_in
         if not term.weighting and (
@@ -126,7 +143,7 @@ def _in_groups(places: Sequence[int], terms: int, grouping: Grouping) -> Integer
     return (terms * np.arange(grouping.count)[:, None] + places).ravel()
 
 
-def _chosen(effects: Effects, places: Integers) -> Effects:
+def chosen(effects: Effects, places: Integers) -> Effects:
     weakness, df = (
         None if each is None else each[places] for each in (effects.weakness, effects.df)
     )

@@ -14,6 +14,7 @@ import numpy as np
 
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
+from npivo.data.encoder import Encoder
 from npivo.data.options import listed
 from npivo.errors import NpivoError
 from npivo.fit import DirectEffects, Grouping
@@ -27,7 +28,7 @@ from npivo.inference.questions import choose
 from npivo.inference.responses import Response
 from npivo.inference.terms import Term
 from npivo.inference.weak_instruments import weak_arms
-from npivo.schema import Schema
+from npivo.schema import Schema, Variable
 
 
 def direct_ranges(schema: Schema, given: Any) -> dict[str, tuple[float, float]]:
@@ -40,6 +41,11 @@ def direct_ranges(schema: Schema, given: Any) -> dict[str, tuple[float, float]]:
                 "There are several instruments, so direct_effect must be a dict with a range for "
                 f"any of {listed(each.name for each in schema.z)}."
             )
+        if schema.z[0].pairs:
+            raise NpivoError(
+                "With so many levels, the instrument is their leave-out mean, and a direct effect "
+                f"is per unit of that. Name it, as in {{{schema.z[0].name!r}: (0, 0.1)}}."
+            )
         given = {schema.z[0].name: given}
     if not given:
         raise NpivoError("direct_effect is empty; name an instrument, and give its range.")
@@ -50,6 +56,17 @@ def direct_ranges(schema: Schema, given: Any) -> dict[str, tuple[float, float]]:
         for name, ends in given.items()
         for column in choose(name, choices, "instruments")
     }
+
+
+def _unit(encoder: Encoder, instrument: Variable) -> float:
+    """How many of an instrument's own units one encoded unit is. A label has none."""
+    declared = any(
+        t.name == instrument.term and t.expression.code[:2] == "C(" for t in encoder.design.terms
+    )
+    numbers = [float(level) for level in instrument.levels if not isinstance(level, str)]
+    if instrument.kind == "binary" and len(numbers) == 2 and not declared:
+        return numbers[1] - numbers[0]
+    return instrument.scale
 
 
 def _range(name: str, ends: Any) -> tuple[float, float]:
@@ -136,7 +153,9 @@ class Exclusion:
         schema, self.named_ranges = analysis.schema, direct_ranges(analysis.schema, given)
         self.analysis, self.ranges = analysis.live, np.transpose([*self.named_ranges.values()])
         units = {
-            name: each.scale / schema.y.scale for each in schema.z for name in each.effect_names
+            name: _unit(analysis.dataset.encoder, each) / schema.y.scale
+            for each in schema.z
+            for name in each.effect_names
         }
         # From direct effects in the user's units to those of all the encoded columns.
         places = [list(units).index(name) for name in self.named_ranges]

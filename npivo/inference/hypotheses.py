@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
-from npivo.data.options import check_choice
+from npivo.data.options import check_choice, listed
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
 from npivo.inference import weak_instruments
@@ -22,19 +22,14 @@ def hypothesis_table(
     hypothesis: Any, keys: pd.DataFrame, effects: Effects, freedom: Floats, alpha: float
 ) -> pd.DataFrame:
     """`keys` has each row's `term`, `contrast` and groups. `effects` is in the user's units."""
-    weights = _weights(hypothesis, len(keys))
+    weights = _weights(_in_order(hypothesis, keys), len(keys))
     used = weights != 0
     estimate = weights @ effects.estimates
     error = np.sqrt(np.sum(weights @ effects.covariance * weights, axis=1).clip(0))
     df = np.where(used, freedom, np.inf).min(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = passing = estimate / error
+        statistic = estimate / error
     critical = critical_values(alpha, df)
-    if weak_instruments.is_weak(effects).any():
-        sides = np.where(estimate < 0, -1.0, 1.0)[:, None] * weights
-        passing = first_crossing(
-            lambda value: _reach(sides, effects, value) >= np.abs(estimate), np.abs(statistic)
-        )
     names = hypothesis.columns if isinstance(hypothesis, pd.DataFrame) else None
     columns = {
         name: ["; ".join(dict.fromkeys(keys[name][row])) for row in used]
@@ -45,10 +40,39 @@ def hypothesis_table(
         estimate=estimate,
         std_error=error,
         statistic=statistic,
-        p_value=two_sided_pvalues(passing, df),
+        p_value=two_sided_pvalues(robust_statistics(weights, effects, statistic), df),
         conf_low=estimate - _reach(weights, effects, critical),
         conf_high=estimate + _reach(-weights, effects, critical),
     )
+
+
+def robust_statistics(weights: Floats, effects: Effects, usual: Floats) -> Floats:
+    """For each sum, the critical value at which its interval reaches 0, with the sum's sign."""
+    if not weak_instruments.is_weak(effects).any():
+        return usual
+    estimates = weights @ effects.estimates
+    sides = np.where(estimates < 0, -1.0, 1.0)
+    sizes = first_crossing(
+        lambda value: _reach(sides[:, None] * weights, effects, value) >= abs(estimates), abs(usual)
+    )
+    return sides * sizes
+
+
+def _in_order(hypothesis: Any, keys: pd.DataFrame) -> Any:
+    """Labelled weights, in the order of the rows that their labels name."""
+    hypothesis = pd.Series(hypothesis) if isinstance(hypothesis, dict) else hypothesis
+    if not isinstance(hypothesis, pd.Series | pd.DataFrame):
+        return hypothesis
+    labels = hypothesis.index
+    for _, column in keys.items():
+        if len(labels) == len(keys) == column.nunique() and set(labels) == set(column):
+            return hypothesis.loc[column.tolist()]
+    if not labels.equals(pd.RangeIndex(len(keys))):
+        raise NpivoError(
+            f"hypothesis is labelled {listed(labels)}, which does not name the table's "
+            f"{len(keys)} rows. Label the weights by term or by group, or pass an array."
+        )
+    return hypothesis
 
 
 def _reach(weights: Floats, effects: Effects, critical: Floats) -> Floats:

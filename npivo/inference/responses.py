@@ -19,7 +19,7 @@ from npivo.inference.analysis import Analysis
 from npivo.inference.bands import Band, BoundedBand, RatioBand, WaldBand
 from npivo.inference.curves import band_through, choose_knots, estimate_in_user_units
 from npivo.inference.doses import columns_in, curve_estimand, default_table, dose_terms, dose_values
-from npivo.inference.estimands import Estimate
+from npivo.inference.estimands import Estimate, route_of
 from npivo.inference.groups import Split
 from npivo.inference.intervals import critical_value
 from npivo.inference.prediction import Prediction
@@ -80,6 +80,16 @@ class Response:
     def with_reference(self, encoded: Floats) -> Floats:
         return encoded if self.reference is None else np.vstack([encoded, self.reference])
 
+    @property
+    def origin(self) -> float:
+        """From which a ratio measures the outcome: a binary one's lower value."""
+        return (self.analysis.schema.y.two_values or (0.0,))[0]
+
+    def against_reference(self, values: Floats) -> Floats:
+        """The last of the values is at the reference."""
+        values, base = values[..., :-1] - self.origin, values[..., -1:] - self.origin
+        return values / base if self.ratio else values - base
+
     @cached_property
     def split(self) -> Split:
         return self.analysis.live.split(self.request.by)
@@ -88,7 +98,13 @@ class Response:
         terms = dose_terms(self.analysis.schema, self.dose.variable, knots, self.slope)
         if not self.slope:
             return terms
-        pairs = zip(terms, self.dose.term_slopes(knots), strict=True)
+        factors = self.dose.term_slopes(knots)
+        if (steep := ~np.isfinite(factors)).any():
+            raise NpivoError(
+                f"{self.dose.variable.name!r} has no slope where {self.dose.name!r} is "
+                f"{self.dose.decode(knots[steep])[0]:g}; give other doses with at=."
+            )
+        pairs = zip(terms, factors, strict=True)
         return tuple(replace(term, scale=term.scale * factor) for term, factor in pairs)
 
     @property
@@ -123,42 +139,50 @@ class Response:
         if self.reference is None:
             return band_through(self.levels(self.knots), self.reading, df)
         if not self.ratio:
-            return band_through(self._estimate(self.terms), self.reading, df, weak=True)
-        band = band_through(self._ratios(), self.reading, df, weak=True)
+            return self._differences()
+        ratios, bases = self._ratios()
+        band = band_through(ratios, self.reading, df, weak=True)
         assert band.weakness is not None
         if band.weakness[:, 1].max() * critical_value(0.05, band.df) ** 2 >= 1:
             warn(
                 f"The mean of {self.analysis.schema.y.name!r} at the reference dose cannot be told "
                 "from 0, so the ratio's intervals are unbounded. Report the difference."
             )
-        return RatioBand(**vars(band))
+        debiased = route_of(self.analysis.schema, self.terms[0], self.split.grouping) == "debiased"
+        differences = self._differences() if debiased else None
+        bases = self.reading.read(bases[:, None], len(self.knots))[:, 0]
+        return RatioBand(**vars(band), differences=differences, bases=bases)
 
-    def _ratios(self) -> Estimate:
+    def _differences(self) -> WaldBand:
+        return band_through(self._estimate(self.terms), self.reading, self.analysis.df, weak=True)
+
+    def _ratios(self) -> tuple[Estimate, Floats]:
+        """Also their denominators."""
         knots, places = np.unique(self.with_reference(self.knots), axis=0, return_inverse=True)
         levels, places = self.levels(knots).effects, places.ravel()
         starts = np.arange(0, len(levels.estimates), len(knots))[:, None]
         above, below = (starts + places[:-1]).ravel(), starts.repeat(len(self.knots)) + places[-1]
-        base, y = levels.estimates[below], self.analysis.schema.y
+        base, y = levels.estimates[below] - self.origin, self.analysis.schema.y
         if y.two_values and base.min() <= 0:
             raise NpivoError(
                 f"The estimated risk of {y.name!r} at the reference dose is not above 0, so there "
                 "is no ratio to it. Report the difference, or take another reference."
             )
-        ratios, own = levels.estimates[above] / base, np.eye(len(levels.estimates))
+        ratios, own = (levels.estimates[above] - self.origin) / base, np.eye(len(levels.estimates))
         denominators = own[below] / base[:, None]
         gradients = own[above] / base[:, None] - ratios[:, None] * denominators
         spread = denominators @ levels.covariance
         weakness = np.column_stack([np.sum(spread * each, 1) for each in (gradients, denominators)])
         df = None if levels.df is None else levels.df[above]
         found = Effects(ratios, gradients @ levels.covariance @ gradients.T, weakness, df)
-        return Estimate(found, np.zeros(len(self.knots)))
+        return Estimate(found, np.zeros(len(self.knots))), base
 
     def prediction(self, band: Band) -> Prediction:
         """With its index, and within the range of a risk."""
         if (risks := self.analysis.schema.y.two_values) and not self.slope:
             if self.reference is not None:
                 gap = risks[1] - risks[0]
-                risks = (-np.inf if risks[0] < 0 else 0.0, np.inf) if self.ratio else (-gap, gap)
+                risks = (0.0, np.inf) if self.ratio else (-gap, gap)
             band = BoundedBand(band, *risks)
         doses, labels = self.doses, None if self.request.by is None else self.split.labels
         if labels is None:

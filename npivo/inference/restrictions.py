@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from npivo.arrays import Floats
+from npivo.arrays import Floats, Integers
 from npivo.caller import warn
 from npivo.constants import SHAPE_DOSES, SHAPE_LEVEL, SHAPE_RIDGE
 from npivo.data.options import check_choice
@@ -18,10 +18,13 @@ from npivo.inference.bands import Band
 from npivo.inference.cones import Cone
 from npivo.inference.curves import MOST_KNOTS
 from npivo.inference.doses import default_grid
+from npivo.inference.effects import chosen
+from npivo.inference.hypotheses import robust_statistics
 from npivo.inference.intervals import covariance_root, largest_t_pvalue
 from npivo.inference.questions import as_list
 from npivo.inference.responses import Response
 
+_ALIKE = 1e-7  # of the doses' range
 _SHAPES = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
 
 
@@ -56,8 +59,8 @@ class Restriction:
     def test(self, knots: Floats) -> ShapeTest:
         """On up to `SHAPE_DOSES` of the knots, evenly spread."""
         response, null = self.response, f"the dose response is {self.words}"
-        order = np.argsort(self._positions(knots))
-        used = order[np.unique(np.linspace(0, len(knots) - 1, SHAPE_DOSES).round().astype(int))]
+        order = _distinct(self._positions(knots))
+        used = order[np.unique(np.linspace(0, len(order) - 1, SHAPE_DOSES).round().astype(int))]
         contrasts = self.cone.contrasts(self._positions(knots[used]), neighbours=False)
         if not len(contrasts):
             return ShapeTest("Shape", null, reason="there are too few doses to show that shape")
@@ -67,7 +70,8 @@ class Restriction:
         loadings = (contrasts @ root.reshape(*places.shape, -1)).reshape(-1, len(root))
         # Where the model itself is linear, a bend and its error are both rounding.
         errors = np.sqrt(np.sum(loadings**2, axis=1) + 1e-12 * np.sum(root**2))
-        statistic = float(np.max(-(levels.estimates[places] @ contrasts.T).ravel() / errors))
+        groups = zip(places, errors.reshape(len(places), -1), strict=True)
+        statistic = -min(_least_t(contrasts, chosen(levels, own), each) for own, each in groups)
         df = response.analysis.df if levels.df is None else float(levels.df.min())
         pvalue = largest_t_pvalue(statistic, loadings / errors[:, None], df)
         return ShapeTest("Shape", null, statistic, pvalue, len(errors))
@@ -85,11 +89,10 @@ class Restriction:
         curves = self._nearest(self._positions(knots), response.levels(knots).effects, positions)
         anchor = None
         if response.reference is not None:
-            curves, base = curves[:, :-1], curves[:, -1:]
-            curves = curves / base if response.ratio else curves - base
-            positions, anchor = positions[:-1], (float(positions[-1]), float(response.ratio))
-            if response.ratio and base.min() <= 0:
+            if response.ratio and curves[:, -1].min() <= response.origin:
                 raise NpivoError("A ratio keeps a shape only if the reference's mean is above 0.")
+            curves = response.against_reference(curves)
+            positions, anchor = positions[:-1], (float(positions[-1]), float(response.ratio))
         cone = None if rejected else self.cone
         return _RestrictedBand(free, curves.ravel(), cone, positions, anchor)
 
@@ -113,10 +116,7 @@ class Restriction:
 
     def _nearest(self, knots: Floats, levels: Effects, positions: Floats) -> Floats:
         """(groups, positions)."""
-        # Doses that differ by rounding are one.
-        order = np.argsort(knots)
-        order = order[np.diff(knots[order], prepend=-np.inf) > 1e-9 * np.ptp(knots)]
-        curves = []
+        order, curves = _distinct(knots), []
         for places in np.arange(0, len(levels.estimates), len(knots))[:, None] + order:
             covariance = levels.covariance[np.ix_(places, places)]
             covariance = covariance + SHAPE_RIDGE * np.diag(np.diag(covariance).clip(1e-300))
@@ -154,9 +154,11 @@ class _RestrictedBand:
     def _tightened(self, cone: Cone, limits: Floats) -> Floats:
         positions, given = self.positions, limits
         if self.anchor is not None:
-            positions = np.append(self.anchor[0], positions)
-            given = np.column_stack([[self.anchor[1]] * 2, limits])
-        points, places = np.unique(positions, return_index=True)
+            apart = np.abs(positions - self.anchor[0]) > _ALIKE * np.ptp(positions)
+            positions = np.append(self.anchor[0], positions[apart])
+            given = np.column_stack([[self.anchor[1]] * 2, limits[:, apart]])
+        places = _distinct(positions)
+        points = positions[places]
         used = np.unique(
             np.r_[: len(points) : math.ceil(len(points) / MOST_KNOTS), len(points) - 1]
         )
@@ -164,6 +166,16 @@ class _RestrictedBand:
         if np.any(lower - upper > 1e-9 * np.abs(self.mean).max()):
             return limits
         return np.array([np.interp(self.positions, points[used], each) for each in (lower, upper)])
+
+
+def _distinct(positions: Floats) -> Integers:
+    """In order, with one for any that differ by rounding alone."""
+    order = np.argsort(positions)
+    return order[np.diff(positions[order], prepend=-np.inf) > _ALIKE * np.ptp(positions)]
+
+
+def _least_t(contrasts: Floats, levels: Effects, errors: Floats) -> float:
+    return float(robust_statistics(contrasts, levels, contrasts @ levels.estimates / errors).min())
 
 
 def shaped_band(response: Response, shape: Any) -> Band:

@@ -27,7 +27,7 @@ def rival_of(response: Response, rival: Rival) -> tuple[str, Floats]:
     label, values = rival(response.analysis, dose.variable, encoded, response.slope)
     if response.reference is None:
         return label, values * dose.term_slopes(encoded) if response.slope else values
-    return label, values[:-1] / values[-1] if response.ratio else values[:-1] - values[-1]
+    return label, response.against_reference(values)
 
 
 def linear_curve(

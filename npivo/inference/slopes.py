@@ -19,6 +19,7 @@ from npivo.inference.questions import choose_named
 from npivo.inference.terms import Term, effect_terms, slope_term
 from npivo.rows.block import Block
 
+_ADVICE = " For an elasticity of a positive outcome, model its logarithm."
 _LABELS = {"dydx": "dY/dX", "eyex": "eY/eX", "dyex": "dY/eX", "eydx": "eY/dX"}
 
 
@@ -104,7 +105,9 @@ class _Factor:
     def __call__(self, encoded: Floats) -> Floats:
         factor = self.named.term_slopes(encoded)
         with np.errstate(all="ignore"):
-            factor = factor * self.named.decode(encoded) if self.relative else factor
+            if self.relative:
+                values = self.named.decode(encoded)
+                factor = np.where(values == 0, 0.0, factor * values)
             return 1 / factor if self.inverted else factor
 
     def constant(self) -> float | None:
@@ -137,8 +140,7 @@ class _Factors:
                 which = "The fitted value of " if each.is_fitted else ""
                 raise NpivoError(
                     f"{which}{each.named.name!r} is zero or less at some rows, where this slope "
-                    "has no meaning. For an elasticity of a positive outcome, model its logarithm; "
-                    "slope='dyex' needs no sign."
+                    f"has no meaning.{_ADVICE * each.inverted}"
                 )
             if each.is_fitted:
                 features = features - levels * (values * factor * variable.scale)[:, None]

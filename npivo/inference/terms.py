@@ -55,6 +55,7 @@ class Term:
     contrast: str = ""
     step: float = 0.0  # if there is one, the slope is a central difference, and counts f's jumps
     weighting: Weighting | None = None
+    spelt_out: bool = False  # the user named both ends, so no weighted response may stand for it
 
     @property
     def overwritten(self) -> tuple[Variable, ...]:

@@ -53,9 +53,9 @@ def limits(effects: Effects, critical: Floats) -> tuple[Floats, Floats]:
     return effects.estimates - below, effects.estimates + above
 
 
-def statistics(effects: Effects) -> Floats:
-    """For effects of zero."""
-    (linear, square), estimates = _if_weak(effects.weakness), effects.estimates
+def statistics(effects: Effects, null: float = 0.0) -> Floats:
+    """For effects of `null`."""
+    (linear, square), estimates = _if_weak(effects.weakness), effects.estimates - null
     variance = np.diag(effects.covariance).clip(0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return estimates / np.sqrt(variance + 2 * estimates * linear + estimates**2 * square)

@@ -107,7 +107,7 @@ def _response_label(response: Response) -> str:
     y, name = response.analysis.schema.y, response.dose.name
     if response.slope:
         return f"Slope of {y.name} in {name}"
-    risk = y.two_values == (0, 1)
+    risk = y.two_values == (0, 1) or (response.ratio and y.two_values)
     if response.reference is None:
         return f"{'Risk' if risk else 'Mean'} of {y.name}"
     kind = ("Risk ratio of", "Risk difference in") if risk else ("Ratio of mean", "Change in mean")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from npivo.data.naming import names_of
 from npivo.data.options import check_choice, checks_keywords
 from npivo.errors import NpivoError
 from npivo.inference.exclusion import Exclusion
@@ -117,6 +118,9 @@ class Sensitivity:
 
     def _draw_effect(self, canvas: Canvas, name: str) -> None:
         exclusion, places = self._exclusion, {each: at for at, each in enumerate(self._names)}
+        encoder = exclusion.analysis.dataset.encoder
+        terms = names_of(encoder, encoder.schema.treatments)
+        name = terms[name].name if name in terms and name not in places else name
         place, critical = choose(name, places, "effects"), exclusion.critical(self.alpha)
         effects, ranges, breakdown = exclusion.effects, exclusion.ranges, self.breakdown[name]
         outcome, (instrument, *others) = exclusion.analysis.schema.y.name, exclusion.named_ranges

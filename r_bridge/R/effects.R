@@ -21,7 +21,7 @@
 #'   `"dyex"` or `"eydx"`.
 #' @param hypothesis Differences between the table's rows, to give instead: `"pairwise"`, each less
 #'   each earlier one; `"reference"`, each less the first; or a vector of weights, or a matrix with
-#'   a column for each sum.
+#'   a column for each sum. One number is the value that each row is tested against.
 #' @return A data frame of `term`, `contrast`, the groups or the `hypothesis`, `estimate`,
 #'   `std.error`, `statistic`, `p.value`, `conf.low` and `conf.high`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -69,7 +69,7 @@ plain_change <- function(change, name, object) {
   }
   if (is.function(change)) {
     doses <- request("doses", name = name, .fit = object)
-    if (is.factor(sample$model[[name]])) doses <- factor(doses, levels(sample$model[[name]]))
+    if (is.factor(sample$model[[name]])) doses <- sample$model[[name]][sample$in_model]
     change <- tryCatch(change(doses), error = function(error) {
       abort("The policy for '", name, "' failed: ", conditionMessage(error))
     })

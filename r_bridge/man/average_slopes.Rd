@@ -44,7 +44,7 @@ or have a value for each row.}
 
 \item{hypothesis}{Differences between the table's rows, to give instead: \code{"pairwise"}, each less
 each earlier one; \code{"reference"}, each less the first; or a vector of weights, or a matrix with
-a column for each sum.}
+a column for each sum. One number is the value that each row is tested against.}
 }
 \value{
 A data frame of \code{term}, \code{contrast}, the groups or the \code{hypothesis}, \code{estimate},

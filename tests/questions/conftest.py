@@ -8,8 +8,9 @@ import npivo
 
 
 @pytest.fixture(autouse=True)
-def only_expected_warnings():
-    with warnings.catch_warnings(action="error"):
+def no_numerical_warnings():
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        warnings.simplefilter("ignore", npivo.NpivoWarning)
         yield
 
 

@@ -45,6 +45,15 @@ def test_each_row_says_what_it_compares(results):
     assert named["hypothesis"].tolist() == ["mean"]
 
 
+def test_labelled_weights_follow_their_labels_and_a_number_is_the_null(results):
+    rows = results.avg_slopes(by="side")
+    low = results.avg_slopes(by="side", hypothesis=pd.Series({"low": 1, "high": 0}))
+    assert low["estimate"][0] == rows["estimate"][1]
+    against = results.avg_slopes(by="side", hypothesis=rows["conf_low"][0])
+    assert against["p_value"][0] == pytest.approx(0.05)
+    assert against["estimate"].equals(rows["estimate"])
+
+
 def test_two_levels_contrasts_differ_by_the_contrast_between_them():
     results = fit_polynomial("y ~ o + [arm ~ z + z2 + w]", DATA, degree=1)
     table = results.avg_slopes(hypothesis="pairwise")
@@ -52,7 +61,6 @@ def test_two_levels_contrasts_differ_by_the_contrast_between_them():
     assert table["hypothesis"][0] == "(arm[T.c]) - (arm[T.b])"
 
 
-@pytest.mark.filterwarnings("ignore::npivo.WeakInstrumentWarning")
 def test_a_weak_groups_lopsided_interval_carries_over():
     z, u, e = np.random.default_rng(3).normal(size=(3, 2000))
     g = np.arange(2000) % 2
@@ -74,6 +82,8 @@ def test_a_weak_groups_lopsided_interval_carries_over():
         ("side", "pairwize", "Did you mean 'pairwise'"),
         (None, "pairwise", "the table has one"),
         ("side", [1, 0, -1], "each of the table's 2 rows"),
+        ("side", {"hi": 1, "lo": -1}, "does not name the table's 2 rows"),
+        ("side", pd.DataFrame([[1, -1]]), "does not name the table's 2 rows"),
         ("side", [0, 0], "not all zero"),
         ("side", ["a", "b"], "finite weights"),
     ],

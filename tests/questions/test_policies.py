@@ -1,9 +1,11 @@
 """Policies, against the dense influence function and a known demand curve."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import npivo
 from npivo import NpivoError, NpivoWarning
 from tests.inference.test_averages import FORMULA, dense_average, quadratic
 from tests.polynomial import draw, fit_polynomial
@@ -112,3 +114,48 @@ def test_a_comparison_does_not_depend_on_those_beside_it():
     changes = {"x": (1, 2), "o": 1}
     alone = [results.avg_comparisons({name: changes[name]})[FIGURES].iloc[0] for name in changes]
     assert_allclose(results.avg_comparisons(changes)[FIGURES], alone)
+
+
+@pytest.mark.parametrize("distinct", [40, 400])
+@pytest.mark.parametrize("saved", [False, True])
+def test_ties_stay_on_their_side_of_a_threshold(distinct, saved):
+    data = DATA.assign(x=np.ceil(DATA.x.rank(pct=True) * distinct))
+    results = npivo.KernelIV.from_formula("y ~ [np.log(x) ~ z]", data).fit(rank=8)
+    results = npivo.Results.from_bytes(results.to_bytes()) if saved else results
+    for name, own in ("x", data.x), ("np.log(x)", np.log(data.x)):
+        seen = []
+        results.avg_comparisons({name: lambda x, seen=seen: seen.append(x) or x})
+        assert seen[0].equals(own)
+
+
+def test_a_policy_compares_ordered_labels_in_their_order():
+    ordered = pd.Categorical(DATA.arm, ["c", "a", "b"], ordered=True)
+    results = fit_polynomial("y ~ o + [arm ~ z + z2 + w]", DATA.assign(arm=ordered), degree=1)
+    table = results.avg_comparisons({"arm": lambda arm: arm.where(arm >= "a", "a")})
+    assert table["estimate"][0] == pytest.approx((DATA.arm == "c").mean() * results.params.iloc[0])
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["np.log(x)", "np.sqrt(x / 7)", "I(1 - x)", "I(-2 * x)", "I(100 / x)", "np.log1p(x - 3)"],
+)
+def test_a_small_step_in_a_columns_units_is_its_slope(term):
+    results = fit_polynomial(f"y ~ [{term} ~ z]", DATA.assign(x=1e6 * (DATA.x + 20)))
+    steps, slopes = results.avg_comparisons("x"), results.avg_slopes("x")
+    assert_allclose(steps[FIGURES], slopes[FIGURES], rtol=1e-4)
+    assert slopes["statistic"][0] > 5
+
+
+def test_a_saved_fit_finds_its_rows_among_all_of_the_datas():
+    data = DATA.assign(y=DATA.y.mask(DATA.id == 3))
+    with pytest.warns(NpivoWarning, match="Dropped"):
+        results = npivo.KernelIV.from_formula(FORMULA, data).fit(rank=8)
+    fits = results, npivo.Results.from_bytes(results.to_bytes())
+    assert_allclose(*(each.avg_comparisons({"x": data.z})[FIGURES] for each in fits))
+
+
+def test_two_named_levels_are_never_compared_by_a_weighted_response():
+    results = npivo.KernelIV.from_formula("y ~ o + [d ~ z2]", DATA).fit(estimand="weighted", rank=8)
+    up, down = (results.avg_comparisons({"d": ends})["estimate"][0] for ends in ((0, 1), (1, 0)))
+    assert_allclose([-down, results.dose_response(reference=0).predicted_mean[1]], up)
+    assert results.avg_slopes(["d", "o"])["estimate"][0] == results.params["d"]

@@ -114,3 +114,20 @@ def test_a_bad_reference(log_log, settings, message):
 def test_only_a_response_is_plotted_against_a_reference(log_log):
     with pytest.raises(NpivoError, match="takes no reference="):
         log_log.plot("effect", reference=0)
+
+
+def test_a_weak_instrument_misleads_neither_a_ratio_nor_the_test_of_a_shape():
+    def rejections(seed):
+        z, u, e = np.random.default_rng(seed).normal(size=(3, 500))
+        results = npivo.KernelIV(10 + 2 * u + 0.3 * e, 1 * (0.06 * z + u > 0), z).fit(rank=8)
+        lower, upper = results.dose_response([1], reference=0, scale="ratio").conf_int().iloc[0]
+        return not lower < 1 < upper, results.test_shape("decreasing").pvalue < 0.05
+
+    # With the usual errors, each rejects a fifth of the time.
+    assert np.sum([rejections(seed) for seed in range(50)], axis=0).max() <= 6
+
+
+def test_a_risk_ratio_does_not_depend_on_the_outcomes_codes():
+    data = draw().assign(y=lambda d: 1 * (d.y > 8))
+    fits = (fit_polynomial("y ~ [x ~ z]", data.assign(y=data.y + code)) for code in (0, 1))
+    assert_allclose(*(e.dose_response([4], reference=2, scale="ratio").conf_int() for e in fits))

@@ -89,6 +89,23 @@ def test_several_instruments_break_down_together_and_a_null_at_once():
     assert null.sensitivity((0, 1)).breakdown["x"] == 0
 
 
+def test_a_direct_effect_is_per_unit_of_an_instrument_with_two_values():
+    data = linear().assign(z2=lambda d: 10 * d.z2 - 3)
+    results = npivo.KernelIV.from_formula("y ~ linear(o) + [x ~ z2]", data).fit()
+    expected = union_of_2sls(data, {"z2": (0, 0.05)})
+    assert_allclose(results.sensitivity((0, 0.05)).conf_int().loc["x"], expected, atol=0.002)
+
+
+def test_a_leave_out_mean_must_be_named():
+    data = linear().assign(judge=lambda d: d.z.rank().astype(int) // 20)
+    results = npivo.KernelIV.from_formula("y ~ linear(o) + [x ~ C(judge)]", data).fit(rank=8)
+    with pytest.raises(NpivoError, match="per unit of that"):
+        results.sensitivity((0, 0.1))
+    lower = results.sensitivity({"others' x by judge": (0, 0.1)}).conf_int().loc["x", "lower"]
+    shift = 0.1 / results.benchmarks.loc["first stage", "estimate"].item()
+    assert lower == pytest.approx(results.conf_int().loc["x", "lower"] - shift, abs=0.02)
+
+
 def test_two_samples_give_the_reduced_form_less_the_direct_effect():
     data = linear(0.1)
     model = npivo.Kernel2SLS.from_formula(

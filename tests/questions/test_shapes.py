@@ -154,3 +154,14 @@ def test_levels_may_rise_and_cannot_bend():
     assert results.dose_response(shape="increasing").predicted_mean.is_monotonic_increasing
     with pytest.raises(NpivoError, match="'arm' is categorical"):
         results.test_shape("convex")
+
+
+def test_doses_that_differ_by_rounding_are_one(plateau):
+    doses = np.arange(-1.3, 1.01, 0.1)
+    bands = (
+        plateau.dose_response(at, reference=0.3, shape="concave").conf_int(uniform=True)
+        for at in (doses, doses.round(6))
+    )
+    assert_allclose(*bands, atol=0.005)
+    tests = (plateau.test_shape("convex", at=[-2, 0.3, 2, *more]) for more in ([], [0.1 + 0.2]))
+    assert_allclose(*(each.statistic for each in tests))

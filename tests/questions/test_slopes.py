@@ -82,6 +82,7 @@ def test_a_covariates_slope_counts_a_jump():
         ("y ~ [d ~ z2]", None, "dyex", "'d' is binary"),
         ("y ~ linear(C(id)) + [x ~ z]", "id", "dydx", "fixed effect"),
         ("y ~ o + linear(o:w) + [x ~ z]", "o", "dydx", "while 'o:w', from the same column"),
+        ("y ~ w + [I(x / w) ~ z]", "w", "dydx", "from the same column"),
         ("y ~ [scale(x) ~ z]", None, "dyex", "cannot undo"),
     ],
 )
@@ -105,3 +106,16 @@ def test_a_finished_column_is_read_by_its_name_as_r_sends_it(market):
     sent = pd.DataFrame({"log(sales)": np.log(market.sales), "log(price)": np.log(market.price)})
     results = fit_polynomial("`log(sales)` ~ [`log(price)` ~ z]", sent.assign(z=market.z))
     assert results.avg_slopes("price", slope="eyex")["estimate"][0] == results.params.item()
+
+
+def test_a_name_with_brackets_is_a_plain_column_and_a_root_has_a_semi_elasticity_at_zero():
+    data = draw().assign(x=lambda d: d.x - d.x.min())
+    named = fit_polynomial("y ~ [`x (usd)` ~ z]", data.rename(columns={"x": "x (usd)"}), degree=1)
+    assert named.avg_slopes(slope="dyex")["estimate"][0] == pytest.approx(
+        named.params.item() * data.x.mean()
+    )
+    root = fit_polynomial("y ~ [np.sqrt(x) ~ z]", data, degree=1)
+    expected = root.params.item() * np.sqrt(data.x).mean() / 2
+    assert root.avg_slopes(slope="dyex")["estimate"][0] == pytest.approx(expected)
+    with pytest.raises(NpivoError, match="no slope where 'x' is 0"):
+        root.dose_response([0, 1], treatment="x", slope=True)
