@@ -1,7 +1,7 @@
 """Coverage of policies, reference doses, elasticities, shapes and sensitivity, on random worlds.
 
-    python benchmarks/questions.py answers 20000 20360     # all but the next two
-    python benchmarks/questions.py sensitivity 20000 20230
+    python benchmarks/questions.py answers 20000 20305     # all but the next two
+    python benchmarks/questions.py sensitivity 20000 20280
     python benchmarks/questions.py flat 20000 20280        # or hump: the test of a shape
 
 Intervals are at 95%, and a curve counts as covered where its uniform band holds all nine doses.
@@ -130,9 +130,9 @@ def shape_test(height, world):
     rows, middle = world.rows, np.median(world.doses)
     hump = height * np.exp(-(((rows["x"] - middle) / rows["x"].std()) ** 2))
     results = with_outcome(world, world.f(rows.assign(x=middle)) - world.f(rows) + hump).fit()
-    strength = f", with {world.traits['strength']} instruments" * bool(height)
+    size = f", at {world.traits['rows']:,} rows" * bool(height)
     return {
-        f"test rejects {shape}{strength}": float(results.test_shape(shape).pvalue < 0.05)
+        f"test rejects {shape}{size}": float(results.test_shape(shape).pvalue < 0.05)
         for shape in (ALL_SHAPES[:1] if height else ALL_SHAPES)
     }
 
@@ -146,7 +146,7 @@ PARTS = {
 
 
 def main():
-    parser = world_parser(__doc__, range(20_000, 20_360), ["KernelIV"], list(PARTS))
+    parser = world_parser(__doc__, range(20_000, 20_305), ["KernelIV"], list(PARTS))
     options = parser.parse_args()
     table = over_worlds(PARTS[options.part], iv, options)
     save(table, options.save)
