@@ -38,8 +38,9 @@ demo: $(DEMO_ENV)/.npivo
 
 test: test-python test-r
 
+# There is a worker for each core, so BLAS's own threads would only compete with them.
 test-python: $(ENV)/.npivo
-	$(RUN) python -m pytest -q -n auto -m "not rpy2"
+	$(RUN) env OPENBLAS_NUM_THREADS=1 python -m pytest -q -n auto --dist worksteal -m "not rpy2"
 
 # An embedded R takes over its process's signals, so the rpy2 tests have a process of their own.
 test-r: $(ENV)/.npivo

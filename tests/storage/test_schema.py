@@ -61,7 +61,8 @@ def test_no_field_or_node_is_forgotten():
         for field in fields(kind)
         if field.name not in names.split()
     }
-    assert unsaved == {("encoder", "scope"), ("block", "group")} | {
+    # A block has groups and moves only while a question is answered.
+    assert unsaved == {("encoder", "scope"), ("block", "group"), ("block", "moves")} | {
         ("dependence", name) for name in ("way", "guarded")
     }
     public = [value for name, value in vars(nodes).items() if not name.startswith("_")]
