@@ -12,10 +12,12 @@ from typing import Any
 from npivo.errors import NpivoWarning
 
 
-def warn(notes: str | Iterable[str], category: type[NpivoWarning] = NpivoWarning) -> None:
+def warn(
+    notes: str | NpivoWarning | Iterable[str], category: type[NpivoWarning] = NpivoWarning
+) -> None:
     """Raise each note as a warning at the user's own line."""
     _, level = _user_frame()
-    for note in [notes] if isinstance(notes, str) else notes:
+    for note in [notes] if isinstance(notes, str | NpivoWarning) else notes:
         warnings.warn(note, category, stacklevel=level)
 
 

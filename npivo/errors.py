@@ -1,11 +1,29 @@
 """The errors and warnings that npivo raises."""
 
+from npivo.spelling import Spelling, spell
 
-class NpivoError(ValueError):
+
+class Worded(Exception):
+    """It reads as Python's message, and keeps its parts so that R can have its own."""
+
+    def __init__(self, *parts: str | Spelling) -> None:
+        super().__init__(spell(parts, "python"))
+        self.parts = parts
+
+
+class NpivoError(Worded, ValueError):
     """The data or a setting cannot be used; the message names the column and the cause."""
 
 
-class NpivoWarning(UserWarning):
+class NeedsLinearControlsError(NpivoError):
+    """The covariates' `terms` must move into `linear()`. R writes that formula in its own form."""
+
+    def __init__(self, *parts: str | Spelling, terms: tuple[str, ...] = ()) -> None:
+        super().__init__(*parts)
+        self.terms = terms
+
+
+class NpivoWarning(Worded, UserWarning):
     """The result stands, with a limit that the user should know of."""
 
 

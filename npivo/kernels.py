@@ -15,6 +15,7 @@ from npivo._compiled.matern import matern_profile, matern_slope_profile
 from npivo.arrays import Floats
 from npivo.blocks import map_threads
 from npivo.errors import NpivoError
+from npivo.spelling import as_code
 
 __all__ = ["Gaussian", "Kernel", "Linear", "Matern"]
 
@@ -90,8 +91,8 @@ class Radial(Kernel):
         numeric = values.dtype.kind in "iuf" and values.ndim <= 1 and values.size > 0
         if not (numeric and np.all(np.isfinite(values) & (values > 0))):
             raise NpivoError(
-                "lengthscale must be a positive finite number, or one for each column; "
-                f"got {self.lengthscale!r}"
+                "lengthscale must be a positive finite number, or one for each column; got ",
+                as_code(self.lengthscale),
             )
         plain = tuple(map(float, values)) if values.size > 1 else float(values.item())
         object.__setattr__(self, "lengthscale", plain)
@@ -188,8 +189,8 @@ class Matern(Radial):
         nu = float(self.nu) if isinstance(self.nu, Real) else np.nan
         if not (0 < nu <= _LARGEST_FINITE_ORDER or nu == np.inf):
             raise NpivoError(
-                f"nu must be a positive number up to {_LARGEST_FINITE_ORDER:,}, or infinity; "
-                f"got {self.nu!r}"
+                f"nu must be a positive number up to {_LARGEST_FINITE_ORDER:,}, or infinity; got ",
+                as_code(self.nu),
             )
         object.__setattr__(self, "nu", nu)
 

@@ -32,6 +32,7 @@ from npivo.inference.terms import level_term
 from npivo.report import plots
 from npivo.report.sensitivity import Sensitivity
 from npivo.report.smoothing import Smoothing, smoothing
+from npivo.spelling import Spelling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -125,12 +126,12 @@ class Results:
     @property
     def fittedvalues(self) -> pd.Series:
         """f(x, o) at the rows used, with the data's index; lazy for a Dask frame."""
-        return self._by_row("fittedvalues", pointwise.evaluate)
+        return self._by_row(Spelling("fittedvalues", "fitted()"), pointwise.evaluate)
 
     @property
     def resid(self) -> pd.Series:
         """The structural residuals y - f(x, o), with the data's index; lazy for a Dask frame."""
-        return self._by_row("resid", pointwise.residuals)
+        return self._by_row(Spelling("resid", "residuals()"), pointwise.residuals)
 
     @property
     def lengthscales(self) -> pd.Series:
@@ -541,9 +542,9 @@ class Results:
         table = effects.effects_table(analysis.terms, analysis.effects, alpha, analysis.df)
         return table.set_axis(self._term_names)
 
-    def _by_row(self, name: str, function: Any) -> pd.Series:
-        analysis = self._analysis
-        analysis.require_one_sample(name)
+    def _by_row(self, wanted: Spelling, function: Any) -> pd.Series:
+        analysis, name = self._analysis, wanted.python
+        analysis.require_one_sample(wanted)
         of_block = partial(function, analysis.curve, level_term(analysis.schema))
         series: pd.Series = analysis.once(name, lambda: analysis.dataset.series(of_block, name))
         return series.copy()

@@ -17,6 +17,7 @@ from npivo.arrays import Floats
 from npivo.data.options import check_integer, checks_keywords
 from npivo.errors import NpivoError
 from npivo.kernels import Gaussian, Matern
+from npivo.spelling import as_code
 
 __all__ = ["Problem", "Rate"]
 
@@ -37,7 +38,7 @@ class Rate:
     def __call__(self, n: ArrayLike) -> Floats:
         sizes = np.asarray(n)
         if sizes.dtype.kind not in "iuf" or not np.all(np.isfinite(sizes) & (sizes >= 2)):
-            raise NpivoError(f"n must hold sample sizes of at least 2, not {n!r}.")
+            raise NpivoError("n must hold sample sizes of at least 2, not ", as_code(n), ".")
         return sizes ** -float(self.exponent) * np.log(sizes) ** self.log_power
 
 
@@ -187,4 +188,6 @@ def _check_above(
     number = float(value) if isinstance(value, Real) else np.nan
     if not np.isfinite(number) or number < limit or (number == limit and not or_equal):
         bound = f"of at least {limit:g}" if or_equal else f"over {limit:g}"
-        raise NpivoError(f"{name} must be a finite number {bound}{reason}, not {value!r}.")
+        raise NpivoError(
+            f"{name} must be a finite number {bound}{reason}, not ", as_code(value), "."
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 import npivo
 
 LAYERS = [
-    {"errors", "arrays", "blocks", "caller", "constants", "schema"},
+    {"errors", "arrays", "blocks", "caller", "constants", "schema", "spelling"},
     {"_compiled"},
     {"gp", "kernels"},
     {"rows"},

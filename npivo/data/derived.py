@@ -13,9 +13,10 @@ from npivo.data.formula import with_linear
 from npivo.data.options import listed
 from npivo.data.probe import columns_of, values_of
 from npivo.data.rules import FEW_LEVELS, MAX_FACTORS, Sources, closest_to, find_rule, is_discrete
-from npivo.errors import NpivoError
+from npivo.errors import NeedsLinearControlsError, NpivoError
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable
+from npivo.spelling import Spelling
 
 MIN_POINTS_ON_A_CURVE = 5
 MAX_SUSPECTS = 50
@@ -39,11 +40,13 @@ def check_derived(design: Design, schema: Schema, probe: Block, titles: dict[str
     # A curve in a linear control is new to the model, as in a regression kink design.
     if rule := find_rule(probe, schema.z, covariates):
         instrument, sources = rule
-        raise NpivoError(
+        moved = _linear_controls(schema, probe, covariates)
+        raise NeedsLinearControlsError(
             f"The {titles[instrument.name]} is determined by {named(sources)}, in which f may "
             "take any shape, so it identifies nothing. A design such as a discontinuity, a kink or "
-            "a class-size rule needs what sets the rule to enter linearly. "
-            f"{_with_linear_controls(design, schema, probe, covariates)}"
+            "a class-size rule needs what sets the rule to enter linearly.",
+            Spelling(f" {_how_to_move(design, moved)}", ""),
+            terms=moved,
         )
     if rule := find_rule(probe, treatments, covariates):
         treatment, sources = rule
@@ -60,13 +63,17 @@ def fault(schema: Schema, variable: Variable, title: str, reason: str) -> NpivoE
     return NpivoError(f"The {title} {reason}, {result}.")
 
 
-def _with_linear_controls(
-    design: Design, schema: Schema, probe: Block, covariates: Sequence[Variable]
-) -> str:
-    """How to write the model so that the flexible covariates left determine no instrument."""
+def _linear_controls(
+    schema: Schema, probe: Block, covariates: Sequence[Variable]
+) -> tuple[str, ...]:
+    """The terms to move, so that the flexible covariates left determine no instrument."""
     moved: list[str] = []
     while rule := find_rule(probe, schema.z, [v for v in covariates if v.term not in moved]):
         moved += dict.fromkeys(source.term for source in rule[1])
+    return tuple(moved)
+
+
+def _how_to_move(design: Design, moved: tuple[str, ...]) -> str:
     if design.formula is None:
         return f"Pass {listed(moved)} in linear=, and not in covariates=."
     return f"Write: {with_linear(design.formula, moved)}"

@@ -19,9 +19,10 @@ from npivo.data.design import Design, FormulaTerm
 from npivo.data.expressions import Scope
 from npivo.data.options import listed
 from npivo.data.table import Table, as_table, is_dask, is_frame, named_columns
-from npivo.errors import NpivoError
+from npivo.errors import NpivoError, NpivoWarning
 from npivo.rows.block import Block
 from npivo.schema import Role, Schema, Variable, loading_name
+from npivo.spelling import MISSING
 
 ENCODING_ROWS = 16_384
 
@@ -180,8 +181,11 @@ def _among_singletons(variable: Variable, column: Column) -> Mask:
     lone = column.codes_in(variable.levels + variable.lone, variable.name) >= len(variable.levels)
     if lone.any():
         warn(
-            f"{lone.sum():,} rows get NaN: their levels of {variable.name!r} were dropped from the "
-            "fit as singletons."
+            NpivoWarning(
+                f"{lone.sum():,} rows get ",
+                MISSING,
+                f": their levels of {variable.name!r} were dropped from the fit as singletons.",
+            )
         )
     return lone
 

@@ -18,6 +18,7 @@ from npivo.data.options import listed
 from npivo.errors import NpivoError
 from npivo.rows.partitions import Partitions
 from npivo.schema import Variable
+from npivo.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ def _few(keys: Sequence[Key], limit: int, frame: pd.DataFrame) -> pd.DataFrame:
     if len(distinct) > limit:
         raise NpivoError(
             f"by={listed(key.name for key in keys)} makes at least {len(distinct):,} groups; the "
-            f"limit here is {limit}. Bin a continuous variable first, for example with pd.qcut."
+            f"limit here is {limit}. Bin a continuous variable first, for example with ",
+            Spelling("pd.qcut", "cut()"),
+            ".",
         )
     return distinct
 

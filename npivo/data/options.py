@@ -14,6 +14,7 @@ import numpy as np
 from npivo.data.limits import MAX_LAGS
 from npivo.errors import NpivoError
 from npivo.rows.dependence import CovType
+from npivo.spelling import Spelling, as_code
 
 EstimandName = Literal["auto", "average", "weighted"]
 Arguments = ParamSpec("Arguments")
@@ -41,20 +42,23 @@ def suggestion(given: object, choices: Iterable[str]) -> str:
 def check_choice(name: str, value: Any, choices: Iterable[str]) -> Any:
     choices = tuple(choices)
     if not isinstance(value, str) or value not in choices:
-        raise NpivoError(f"{name}={value!r} is not known. {suggestion(value, choices)}")
+        raise NpivoError(f"{name}=", as_code(value), f" is not known. {suggestion(value, choices)}")
     return value
 
 
 def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise NpivoError(f"{name} must be True or False, not {value!r}.")
+        flags = Spelling("True or False", "TRUE or FALSE")
+        raise NpivoError(f"{name} must be ", flags, ", not ", as_code(value), ".")
     return bool(value)
 
 
 def check_integer(name: str, value: Any, minimum: int) -> int:
     """Whole floats pass, since R has no other numbers by default."""
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or value < minimum:
-        raise NpivoError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+        raise NpivoError(
+            f"{name} must be a whole number of at least {minimum}, not ", as_code(value), "."
+        )
     return int(value)  # type: ignore[call-overload]
 
 

@@ -37,8 +37,8 @@ def outlier_notes(schema: Schema, probe: Block, nouns: Mapping[str, str]) -> lis
         if distance >= SUSPECT:
             fault = f"{title} reaches {extreme:,.6g}, over"
             advice = (
-                f"times the spread of its values. If {extreme:.10g} codes a missing value, set it "
-                "to NaN; otherwise take logs, or trim it."
+                f"times the spread of its values. If {extreme:.10g} codes a missing value, mark "
+                "it as missing; otherwise take logs, or trim it."
             )
             if distance >= UNUSABLE and variable.role in "xzo" and len(values) >= MIN_DISTINCT:
                 raise NpivoError(f"{fault} {UNUSABLE:,} {advice}")
@@ -48,7 +48,7 @@ def outlier_notes(schema: Schema, probe: Block, nouns: Mapping[str, str]) -> lis
             notes.append(
                 f"{title} holds {', '.join(f'{code:.10g}' for code in codes)}, apart from its "
                 f"other values, which run from {rest[0]:.6g} to {rest[-1]:.6g}. If such codes "
-                "stand for missing values, set them to NaN."
+                "stand for missing values, mark them as missing."
             )
     return notes
 

@@ -14,6 +14,7 @@ from npivo.arrays import Floats
 from npivo.data.columns import Column, Level, as_level, sorted_levels
 from npivo.data.limits import MAX_ABSORBED_LEVELS, MAX_UNDECLARED_LEVELS
 from npivo.errors import NpivoError
+from npivo.spelling import MISSING, Spelling
 
 DISTINCT_CAP = 128
 _LARGEST_ROUNDING_ERROR = 1e-5
@@ -71,7 +72,9 @@ class Profile:
         if self.factor != other.factor:
             raise NpivoError(
                 f"{self.name!r} holds numbers in some of the data and labels in the rest; give it "
-                "one dtype."
+                "one ",
+                Spelling("dtype", "type"),
+                ".",
             )
         weight = self.weight + other.weight
         gap, share = other.mean - self.mean, other.weight / weight
@@ -100,16 +103,22 @@ class Profile:
             return
         name, levels = self.name, self.levels
         numbers = [level for level in levels if _NUMBER_AS_TEXT.fullmatch(str(level))]
-        declare = f"If its values are categories, write C({name}) or give it a category dtype."
+        factor = Spelling(f"C({name})", f"factor({name})")
+        or_else = Spelling(" or give it a category dtype", "")
+        declare = "If its values are categories, write ", factor, or_else, "."
         if 2 * len(numbers) > len(levels):
             raise NpivoError(
                 f"{name!r} holds numbers stored as text, such as {numbers[-1]!r}. Convert it to "
-                f"numbers. {declare}"
+                "numbers. ",
+                *declare,
             )
         if len(levels) > min(MAX_UNDECLARED_LEVELS, max(self.count / 2, 10)):
             raise NpivoError(
-                f"{name!r} has {len(levels):,} levels in {self.count:,} rows, like an identifier. "
-                f"{declare} For fixed effects, write linear(C({name}))."
+                f"{name!r} has {len(levels):,} levels in {self.count:,} rows, like an identifier. ",
+                *declare,
+                " For fixed effects, write linear(",
+                factor,
+                ").",
             )
 
     def _within_limit(self) -> Profile:
@@ -135,7 +144,9 @@ def profile_of(name: str, column: Column, weights: Floats | None = None) -> Prof
     if np.isinf([low, high]).any():
         raise NpivoError(
             f"{name!r} has infinite values, in {np.isinf(values).sum():,} of {len(values):,} rows. "
-            "Correct them, or set them to NaN to drop those rows."
+            "Correct them, or set them to ",
+            MISSING,
+            " to drop those rows.",
         )
     distinct = pd.unique(values[: 2 * DISTINCT_CAP])
     if len(distinct) < DISTINCT_CAP:

@@ -31,6 +31,7 @@ from npivo.inference.weak_instruments import is_weak
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import Variable
+from npivo.spelling import Spelling
 
 Value = TypeVar("Value")
 
@@ -119,9 +120,9 @@ class Analysis:
             return groups.Split(moved.rows() if moved else self.rows, Grouping(), None)
         return groups.split(moved or self.dataset, by)
 
-    def require_one_sample(self, wanted: str) -> None:
+    def require_one_sample(self, wanted: str | Spelling) -> None:
         if self.two_sample:
-            raise NpivoError(f"{wanted} is not available: {_TWO_SAMPLES}.")
+            raise NpivoError(wanted, f" is not available: {_TWO_SAMPLES}.")
 
     @property
     def covariance(self) -> Floats:

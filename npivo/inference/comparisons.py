@@ -25,6 +25,7 @@ from npivo.inference.questions import choose_named, far_outside, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term, effect_terms
 from npivo.rows.block import Block
 from npivo.schema import level_label
+from npivo.spelling import as_code
 
 
 class Comparisons:
@@ -63,7 +64,9 @@ class Comparisons:
         forms = "a step other than 0, 'sd', two values" if variable.kind == "continuous" else ""
         raise NpivoError(
             f"The comparison for {dose.name!r} must be {forms or 'two of its levels'}, a function "
-            f"of the doses or a dose for each row; got {change!r}."
+            "of the doses or a dose for each row; got ",
+            as_code(change),
+            ".",
         )
 
     def _step(self, dose: Named, change: Any) -> float | None:

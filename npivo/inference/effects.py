@@ -15,6 +15,7 @@ from npivo.caller import warn
 from npivo.data.dataset import Dataset
 from npivo.data.options import check_alpha
 from npivo.diagnostics.records import Effects
+from npivo.errors import NpivoWarning
 from npivo.fit import Grouping
 from npivo.inference import weak_instruments
 from npivo.inference.analysis import Analysis
@@ -23,6 +24,7 @@ from npivo.inference.hypotheses import hypothesis_table
 from npivo.inference.intervals import critical_values, two_sided_pvalues
 from npivo.inference.terms import Term
 from npivo.rows.fold import Rows
+from npivo.spelling import Spelling
 
 Variables = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -174,7 +176,10 @@ def _by_route(
 def warn_if_unidentified(analysis: Analysis) -> None:
     if analysis.weighted and (why := analysis.live.why_no_average):
         warn(
-            f"`params` is an instrument-weighted average response, because {why}. Slopes by group "
-            "and comparisons of doses are other quantities: they lean on the kernel's smoothness "
-            "as well as on the data."
+            NpivoWarning(
+                Spelling("`params`", "coef()"),
+                f" is an instrument-weighted average response, because {why}. Slopes by group "
+                "and comparisons of doses are other quantities: they lean on the kernel's "
+                "smoothness as well as on the data.",
+            )
         )

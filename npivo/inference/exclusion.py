@@ -29,6 +29,7 @@ from npivo.inference.responses import Response
 from npivo.inference.terms import Term
 from npivo.inference.weak_instruments import weak_arms
 from npivo.schema import Schema, Variable
+from npivo.spelling import Spelling, as_code
 
 
 def direct_ranges(schema: Schema, given: Any) -> dict[str, tuple[float, float]]:
@@ -38,13 +39,16 @@ def direct_ranges(schema: Schema, given: Any) -> dict[str, tuple[float, float]]:
     if not isinstance(given, Mapping):
         if len(schema.z) > 1:
             raise NpivoError(
-                "There are several instruments, so direct_effect must be a dict with a range for "
-                f"any of {listed(each.name for each in schema.z)}."
+                "There are several instruments, so direct_effect must be a ",
+                Spelling("dict", "named list"),
+                f" with a range for any of {listed(each.name for each in schema.z)}.",
             )
         if schema.z[0].pairs:
             raise NpivoError(
                 "With so many levels, the instrument is their leave-out mean, and a direct effect "
-                f"is per unit of that. Name it, as in {{{schema.z[0].name!r}: (0, 0.1)}}."
+                "is per unit of that. Name it, as in ",
+                as_code({schema.z[0].name: (0, 0.1)}),
+                ".",
             )
         given = {schema.z[0].name: given}
     if not given:
@@ -76,8 +80,11 @@ def _range(name: str, ends: Any) -> tuple[float, float]:
         low = high = np.nan
     if not -np.inf < low <= high < np.inf:
         raise NpivoError(
-            f"The direct effect of {name!r} must be two finite numbers, the least first, as in "
-            f"(0, 0.1); got {ends!r}."
+            f"The direct effect of {name!r} must be two finite numbers, the least first, as in ",
+            as_code((0, 0.1)),
+            "; got ",
+            as_code(ends),
+            ".",
         )
     return low, high
 

@@ -16,6 +16,7 @@ from npivo.inference.prediction import Prediction, with_gaps
 from npivo.inference.questions import inputs_of_f, warn_if_far
 from npivo.inference.terms import Term, level_term
 from npivo.schema import Variable
+from npivo.spelling import Spelling
 
 
 def predict_values(analysis: Analysis, newdata: Any) -> pd.Series:
@@ -43,5 +44,8 @@ def _encode(analysis: Analysis, newdata: Any, unread: tuple[Variable, ...] = ())
     analysis.dataset.require_rows()
     rows, index = analysis.rows, analysis.dataset.index
     if analysis.two_sample or index is None or not rows.in_memory:
-        raise NpivoError("A fit on a Dask frame or on two samples needs newdata to be given.")
+        raise NpivoError(
+            Spelling("A fit on a Dask frame or on two samples", "A fit on two samples"),
+            " needs newdata to be given.",
+        )
     return NewRows(rows.block, index, np.ones(rows.count, dtype=bool))

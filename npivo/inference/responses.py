@@ -25,6 +25,7 @@ from npivo.inference.intervals import critical_value
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_treatment, warn_if_far
 from npivo.inference.terms import Setting, Term, contrast_term
+from npivo.spelling import Spelling, as_code
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,9 @@ class Response:
         self.ratio = check_choice("scale", request.scale, ("difference", "ratio")) == "ratio"
         if check_flag("slope", self.slope) and dose.variable.kind != "continuous":
             raise NpivoError(
-                f"{dose.name!r} is {dose.variable.kind}, so its dose response has no slope; "
-                "avg_comparisons() contrasts its levels."
+                f"{dose.name!r} is {dose.variable.kind}, so its dose response has no slope; ",
+                Spelling("avg_comparisons()", "average_comparisons()"),
+                " contrasts its levels.",
             )
         self.doses = dose_values(analysis, dose, request.at)
         self.complete = self.doses.notna().to_numpy()
@@ -73,7 +75,7 @@ class Response:
             raise NpivoError("A slope is the same against any reference; leave one of them out.")
         if np.size(reference) != 1:
             raise NpivoError(
-                f"reference must be one dose of {self.dose.name!r}; got {reference!r}."
+                f"reference must be one dose of {self.dose.name!r}; got ", as_code(reference), "."
             )
         return self.dose.encode(np.ravel(reference)[0] if np.ndim(reference) else reference)
 

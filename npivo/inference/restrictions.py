@@ -23,6 +23,7 @@ from npivo.inference.hypotheses import robust_statistics
 from npivo.inference.intervals import covariance_root, largest_t_pvalue
 from npivo.inference.questions import as_list
 from npivo.inference.responses import Response
+from npivo.spelling import as_code
 
 _ALIKE = 1e-7  # of the doses' range
 _SHAPES = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
@@ -47,7 +48,9 @@ class Restriction:
         if len(cone.signs) != max(len(names), 1):
             raise NpivoError(
                 "shape takes one of 'increasing' and 'decreasing', one of 'concave' and 'convex', "
-                f"or one of each; got {shape!r}."
+                "or one of each; got ",
+                as_code(shape),
+                ".",
             )
         if 2 in cone.signs and variable.kind != "continuous":
             raise NpivoError(

@@ -18,6 +18,7 @@ from npivo.inference.analysis import Analysis
 from npivo.inference.questions import choose_named
 from npivo.inference.terms import Term, effect_terms, slope_term
 from npivo.rows.block import Block
+from npivo.spelling import Spelling
 
 _ADVICE = " For an elasticity of a positive outcome, model its logarithm."
 _LABELS = {"dydx": "dY/dX", "eyex": "eY/eX", "dyex": "dY/eX", "eydx": "eY/dX"}
@@ -25,7 +26,12 @@ _LABELS = {"dydx": "dY/dX", "eyex": "eY/eX", "dyex": "dY/eX", "eydx": "eY/dX"}
 
 def slope_terms(analysis: Analysis, variables: Any, kind: str) -> list[Term]:
     if isinstance(variables, Mapping):
-        raise NpivoError("avg_slopes() takes names alone; avg_comparisons() takes changes too.")
+        raise NpivoError(
+            Spelling("avg_slopes()", "average_slopes()"),
+            " takes names alone; ",
+            Spelling("avg_comparisons()", "average_comparisons()"),
+            " takes changes too.",
+        )
     check_choice("slope", kind, _LABELS)
     schema = analysis.schema
     choices = *schema.treatments, *analysis.covariates, *schema.linear, *schema.absorbed

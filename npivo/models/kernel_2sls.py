@@ -34,6 +34,7 @@ from npivo.published.tuning import ROLES
 from npivo.results import Results
 from npivo.rows.progress import one_bar
 from npivo.schema import Schema, Variable
+from npivo.spelling import as_code
 
 MAX_RANK = 5000
 
@@ -228,7 +229,13 @@ def _check_penalty(name: str, value: object) -> float | None:
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise NpivoError(f"{name} must be a positive number, or None to choose it; got {value!r}.")
+        raise NpivoError(
+            f"{name} must be a positive number, or ",
+            as_code(None),
+            " to choose it; got ",
+            as_code(value),
+            ".",
+        )
     return float(value)
 
 

@@ -21,6 +21,7 @@ from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.rows.partitions import Lazy, lazy_series
 from npivo.rows.sampling import Keys
+from npivo.spelling import Spelling
 
 Halving = Callable[[Block, int], Integers]  # 0 or 1 for each row of the partition of this number
 
@@ -84,7 +85,9 @@ def _even_halves(sizes: Integers, shuffled: Integers) -> Integers:
     if (fewest := min(sizes @ half, sizes @ (1 - half))) < MIN_ROWS // 2:
         raise NpivoError(
             f"Splitting the rows by whole clusters or runs leaves only {fewest} of {count:,} "
-            "in one half; Kernel2SLS needs more clusters, or more even ones."
+            "in one half; ",
+            Spelling("Kernel2SLS", "kernel_2sls()"),
+            " needs more clusters, or more even ones.",
         )
     return half
 

@@ -12,10 +12,12 @@ import pandas as pd
 
 import npivo
 from npivo.data.by_row import own_doses
+from npivo.data.design import WEIGHTS
 from npivo.diagnostics.records import HypothesisTest
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_treatment
 from npivo.r.scene import scene_of
+from npivo.report.summary import summarise
 from npivo.results import Results
 
 Keywords = dict[str, Any]
@@ -23,12 +25,21 @@ Keywords = dict[str, Any]
 
 def fit(estimator: str, model: Keywords, settings: Keywords) -> Results:
     given = {name: _kernel(name, value) for name, value in settings.items()}
-    results: Results = getattr(npivo, estimator).from_formula(**model).fit(**given)
+    results: Results = _model(estimator, model).fit(**given)
     return results
 
 
 def split(model: Keywords, settings: Keywords) -> pd.Series:
-    return npivo.Kernel2SLS.from_formula(**model).split(**settings).reset_index(drop=True)
+    return _model("Kernel2SLS", model).split(**settings).reset_index(drop=True)
+
+
+def _model(estimator: str, model: Keywords) -> Any:
+    """R's user gave the weights by value, so no message should name the column that holds them."""
+    if column := model.get("weights"):
+        samples = {"data", "stage1_data"} & model.keys()
+        renamed = {name: model[name].rename(columns={column: WEIGHTS}) for name in samples}
+        model = model | renamed | {"weights": WEIGHTS}
+    return getattr(npivo, estimator).from_formula(**model)
 
 
 def _kernel(name: str, value: Any) -> Any:
@@ -146,7 +157,8 @@ def describe(results: Results) -> Keywords:
 
 
 def summary(results: Results, alpha: float) -> Keywords:
-    return {"text": results.summary(alpha).as_text(), "notes": np.array(results.notes, object)}
+    text = summarise(results.model.name, results._analysis, alpha, "r").as_text()
+    return {"text": text, "notes": np.array(results.notes, object)}
 
 
 def plot(results: Results, by: Any, settings: Keywords) -> Keywords:

@@ -11,10 +11,11 @@ import warnings
 from typing import Any
 
 from npivo import blocks
-from npivo.errors import NpivoError, WeakInstrumentWarning
+from npivo.errors import NeedsLinearControlsError, NpivoError, WeakInstrumentWarning, Worded
 from npivo.r import operations
 from npivo.r.values import decode, encode
 from npivo.results import Results
+from npivo.spelling import spell
 
 _live: dict[str, Results] = {}
 
@@ -25,13 +26,15 @@ def serve(request: bytes | bytearray | memoryview) -> bytearray:
         warnings.simplefilter("always", UserWarning)
         try:
             reply = _answer(**decode(request))
+        except NeedsLinearControlsError as error:
+            reply = {"error": _in_r(error), "linear_controls": error.terms}
         except NpivoError as error:
-            reply = {"error": str(error)}
+            reply = {"error": _in_r(error)}
         except Exception as error:
             reply = {"error": f"{type(error).__name__}: {error}"}
         finally:
             blocks.stop_idle_threads()  # R forks in mclapply
-    weak = {str(each.message): each.category is WeakInstrumentWarning for each in caught}
+    weak = {_in_r(each.message): each.category is WeakInstrumentWarning for each in caught}
     return encode({**reply, "warnings": [{"message": k, "weak": v} for k, v in weak.items()]})
 
 
@@ -55,6 +58,10 @@ def recall(token: str, state: Any) -> Results:
     if token not in _live:
         _live[token] = Results.from_bytes(state)
     return _live[token]
+
+
+def _in_r(message: Exception | str) -> str:
+    return spell(message.parts, "r") if isinstance(message, Worded) else str(message)
 
 
 def _answer(

@@ -20,6 +20,7 @@ from npivo.inference.weak_instruments import is_weak
 from npivo.report.layout import WIDTH, Section, Summary, format_estimates
 from npivo.rows.dependence import Dependence
 from npivo.schema import Variable, level_label
+from npivo.spelling import Language, Spelling, spell
 
 _TITLES = {
     "KernelIV": "Kernel IV regression",
@@ -31,11 +32,13 @@ _NOTABLE = 0.1  # the p-value under which a test's caveat matters
 _LIST_WIDTH = WIDTH - 20
 
 
-def summarise(model_name: str, analysis: Analysis, alpha: float) -> Summary:
+def summarise(
+    model_name: str, analysis: Analysis, alpha: float, language: Language = "python"
+) -> Summary:
     check_alpha(alpha)
     diagnostics = analysis.diagnostics
     sections = [
-        _roles(analysis),
+        _roles(analysis, language),
         _effects(analysis, alpha),
         _strength(diagnostics, analysis.schema.proximal),
         _tests(diagnostics),
@@ -55,7 +58,7 @@ def _listed(names: Sequence[str], width: int) -> str:
     return text
 
 
-def _roles(analysis: Analysis) -> Section:
+def _roles(analysis: Analysis, language: Language) -> Section:
     schema = analysis.schema
     roles: dict[str, Iterable[Variable]] = {"Outcome": [schema.y], "Treatments": schema.treatments}
     if analysis.schema.proximal:
@@ -73,12 +76,12 @@ def _roles(analysis: Analysis) -> Section:
         ("Rows:", _row_count(analysis)),
         ("Covariance:", _covariance(analysis.rows.dependence)),
     ]
-    for stub, text in _conventions(analysis).items():
+    for stub, text in _conventions(analysis, language).items():
         rows += zip_longest([f"{stub}:"], textwrap.wrap(text, _LIST_WIDTH), fillvalue="")
     return Section(rows=tuple(rows))
 
 
-def _conventions(analysis: Analysis) -> dict[str, str]:
+def _conventions(analysis: Analysis, language: Language) -> dict[str, str]:
     """What a reader must know to take the figures rightly."""
     if isinstance(analysis, SavedAnalysis) and analysis.advice:
         return {}  # release 0.1.0 did not save its settings, and its summaries stay as they were
@@ -98,7 +101,8 @@ def _conventions(analysis: Analysis) -> dict[str, str]:
         event = f"{schema.y.name} = {level_label(values[1])}"
         said["Scale"] = f"effects are risk differences, in the probability that {event}"
     if analysis.recipe.settings.get("pilot"):
-        said["Curve"] = "its shape may draw on a control function (pilot=True)"
+        pilot = Spelling("pilot=True", "pilot = TRUE")
+        said["Curve"] = spell(("its shape may draw on a control function (", pilot, ")"), language)
     return said
 
 

@@ -156,7 +156,11 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
       estimator = estimator, model = python_model(roles, lapply(samples, `[[`, "sent")),
       settings = c(settings, shared, mget(c("rank", "estimand", "progress"), given))
     ),
-    npivo_error = function(error) abort(with_r_formula(conditionMessage(error), roles))
+    npivo_error = function(error) {
+      moved <- error$linear_controls
+      if (is.null(moved)) stop(error)
+      abort(conditionMessage(error), " Write: ", with_linear(roles, moved, averaged$sent))
+    }
   )
   averaged <- with_rows_used(averaged, kept$used)
   new_fit(kept, list(

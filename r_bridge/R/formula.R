@@ -109,10 +109,7 @@ variables_of <- function(roles) distinct(flatten(flatten(roles)))
 # The formula of the Python package, in which every variable is a column by its label.
 python_formula <- function(roles, frame) {
   written <- lapply(roles, function(terms) {
-    products <- lapply(terms, function(term) {
-      columns <- lapply(names(term), function(name) column_names(frame[[name]], name))
-      Reduce(function(a, b) outer(a, b, paste, sep = ":"), lapply(columns, sprintf, fmt = "`%s`"))
-    })
+    products <- lapply(terms, products_of, frame, "`%s`")
     if (length(terms)) paste(unlist(products), collapse = " + ")
   })
   right <- c(
@@ -122,16 +119,15 @@ python_formula <- function(roles, frame) {
   paste(written$outcome, "~", paste(right, collapse = " + "))
 }
 
-# An error may end in Python's formula with some covariates moved into linear(). This gives R's.
-with_r_formula <- function(message, roles) {
-  parts <- regmatches(message, regexec("^(.* Write: ).*? linear\\((.*)\\) \\+ \\[`", message))[[1]]
-  if (!length(parts)) {
-    return(message)
-  }
-  columns <- regmatches(parts[3], gregexpr("(`[^`]*`:?)+", parts[3]))[[1]]
-  advised <- gsub("(\\[\\d+\\])?`", "", columns)
-  labels <- vapply(roles$covariate, function(term) paste(names(term), collapse = ":"), "")
-  moved <- labels %in% advised
+# A term's products of columns, with each column's name written by the format `fmt`.
+products_of <- function(term, frame, fmt = "%s") {
+  columns <- lapply(names(term), function(name) sprintf(fmt, column_names(frame[[name]], name)))
+  Reduce(function(a, b) outer(a, b, paste, sep = ":"), columns)
+}
+
+# R's formula, with the covariates that hold any of Python's terms `controls` moved into linear().
+with_linear <- function(roles, controls, frame) {
+  moved <- vapply(roles$covariate, function(term) any(products_of(term, frame) %in% controls), TRUE)
   written <- function(terms) {
     vapply(terms, function(term) deparse1(join(term, ":"), backtick = TRUE), "")
   }
@@ -141,7 +137,7 @@ with_r_formula <- function(message, roles) {
     summed(c(written(roles$covariate[!moved]), linear)),
     summed(written(roles$treatment)), summed(written(roles$instrument))
   )
-  paste0(parts[2], written(roles$outcome), " ~ ", paste(right, collapse = " | "))
+  paste0(written(roles$outcome), " ~ ", paste(right, collapse = " | "))
 }
 
 # Each part of the new formula updates the same part of the old one; parts left out are kept.

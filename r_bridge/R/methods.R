@@ -73,7 +73,7 @@ summary.npivo <- function(object, level = 0.95, ...) {
   dimnames(coefficients) <- list(
     table$term, c("Estimate", "Std. Error", paste(letter, "value"), sprintf("Pr(>|%s|)", letter))
   )
-  written <- lapply(request("summary", alpha = as_alpha(level), .fit = object), in_r_terms)
+  written <- request("summary", alpha = as_alpha(level), .fit = object)
   tests <- specification_tests(object)
   fields <- list(call = object$call, coefficients = coefficients, tests = tests)
   structure(c(fields, request("describe", .fit = object), written), class = "summary.npivo")

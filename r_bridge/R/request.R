@@ -21,9 +21,12 @@ request <- function(.operation, ..., .fit = NULL) {
   }
   for (each in reply$warnings) {
     class <- c(if (each$weak) "npivo_weak_instrument_warning", "npivo_warning")
-    warning(warningCondition(in_r_terms(each$message), class = class))
+    warning(warningCondition(each$message, class = class))
   }
-  if (!is.null(reply$error)) abort(in_r_terms(reply$error))
+  if (!is.null(reply$error)) {
+    controls <- unlist(reply$linear_controls)
+    stop(errorCondition(reply$error, linear_controls = controls, class = "npivo_error"))
+  }
   reply$value
 }
 
@@ -45,32 +48,6 @@ with_broom_names <- function(table) {
   ours <- grepl("^(std_error|p_value|(conf|band)_(low|high)|partial_r2)$", names(table))
   names(table)[ours] <- chartr("_", ".", names(table)[ours])
   table
-}
-
-# Advice that names a Python function, and the same in R.
-python_phrases <- c(
-  "write C\\((.*)\\) or give it a category dtype" = "write factor(\\1)",
-  "linear\\(C\\(" = "linear(factor(",
-  "with pd\\.qcut" = "with cut()",
-  "set (it|them) to NaN" = "set \\1 to NA",
-  "\\(pilot=True\\)" = "(pilot = TRUE)",
-  "weights '\\(weights\\)'," = "weights,",
-  "must be a dict" = "must be a named list",
-  "as in \\(0, 0.1\\)" = "as in c(0, 0.1)",
-  "`params`" = "coef()",
-  "\\bavg_(slopes|comparisons)\\(" = "average_\\1(",
-  "^fittedvalues is" = "fitted() is",
-  "^resid is" = "residuals() is",
-  "A fit on a Dask frame or on two" = "A fit on two",
-  "\\bTrue or False\\b" = "TRUE or FALSE",
-  "\\bor None\\b" = "or NULL",
-  "not <NA>" = "not NA",
-  "'\\(weights\\)' " = ""
-)
-
-in_r_terms <- function(text) {
-  for (phrase in names(python_phrases)) text <- gsub(phrase, python_phrases[[phrase]], text)
-  text
 }
 
 # A data frame that has only the types and attributes that Python reads.
