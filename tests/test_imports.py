@@ -118,7 +118,7 @@ assert settings() == before
 print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = {"dask", "formulaic", "matplotlib", "rpy2", "scipy.stats", "statsmodels.api"}
+    heavy = {"dask", "matplotlib", "rpy2", "scipy.stats", "statsmodels.api"}
     assert not heavy & set(loaded)
 
 

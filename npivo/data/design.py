@@ -12,9 +12,10 @@ import pandas as pd
 
 from npivo.caller import caller_variables
 from npivo.data.expressions import Expression, Scope, read_term, with_short_names
-from npivo.data.formula import Factors, parse_formula
+from npivo.data.formula import parse_formula
 from npivo.data.limits import MAX_COLUMNS
 from npivo.data.options import check_choice
+from npivo.data.syntax import Factors
 from npivo.data.table import Table, named_columns, partitions_of
 from npivo.errors import NpivoError
 from npivo.rows.partitions import Local, Partitions

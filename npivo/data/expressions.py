@@ -23,7 +23,7 @@ from narwhals.dependencies import is_into_series
 from npivo.arrays import Mask
 from npivo.data import transforms
 from npivo.data.columns import Column, as_column
-from npivo.data.formula import QUOTED, Factors
+from npivo.data.syntax import QUOTED, Factors
 from npivo.data.table import Table, is_dask, no_such_column
 from npivo.errors import NpivoError
 

@@ -1,4 +1,4 @@
-"""The functions that formulas may call. This is the only module that uses formulaic.
+"""The functions that formulas may call.
 
 A stateful transform learns from the rows of the fit and then acts row by row, so that new rows
 are treated exactly as the fitted ones were.
@@ -22,26 +22,6 @@ from npivo.errors import NpivoError
 from npivo.schema import loading_name
 
 State = dict[str, Any]  # of Python literals
-
-
-def expand_operators(text: str) -> list[tuple[str, ...]]:
-    """The factors of each term of an expression such as `a * (b + c)`."""
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
-    try:
-        parser = DefaultFormulaParser(include_intercept=False, feature_flags=set())
-        terms = parser.get_terms(text).root
-    except (FormulaicError, SyntaxError, ValueError) as error:
-        raise NpivoError(f"{text!r} cannot be read: {str(error).splitlines()[0]}") from error
-
-    def code(factor: Any) -> str:
-        if factor.eval_method.value == "literal":
-            raise NpivoError(f"{text!r} is not arithmetic in a formula; write I({text}).")
-        quoted = factor.eval_method.value == "lookup" and f"`{factor.expr}`" in text
-        return f"`{factor.expr}`" if quoted else factor.expr
-
-    return [tuple(map(code, term.factors)) for term in terms]
 
 
 class Stateful(Protocol):

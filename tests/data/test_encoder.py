@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -150,12 +148,3 @@ def test_a_term_that_looks_across_rows_fits_but_refuses_new_rows(term, frame):
     encoder = pickle.loads(pickle.dumps(model)).dataset.encoder
     with pytest.raises(NpivoError, match="depends on the other rows"):
         encoder.encode(frame[:50])
-
-
-def test_common_terms_do_not_import_formulaic():
-    script = (
-        "import sys; from npivo.datasets import load; from npivo.models.base import IVModel\n"
-        "formula = 'np.log(wage) ~ scale(exper) + linear(C(south)) + [educ ~ nearc4]'\n"
-        "IVModel.from_formula(formula, load('card')); sys.exit('formulaic' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
