@@ -6,14 +6,13 @@ They read the named columns of a system of moments, and change no estimate.
 from __future__ import annotations
 
 from npivo.blocks import single_threaded_blas
-from npivo.constants import WEAK_F
 from npivo.diagnostics import linear, specification, strength
 from npivo.diagnostics.records import ConfidenceSet, Diagnostics
 from npivo.diagnostics.scores import measure, partial_out_covariates, plain_instruments
+from npivo.instrumental.strength import weak_notes
 from npivo.instrumental.system import System
 from npivo.rows.fold import Rows
 
-_NAMED = 4
 _NO_DIRECTIONS = (
     "With 0 directions, the instruments pin down not even a slope, let alone a curve. Read the "
     "intervals and not the estimates, or find a stronger instrument."
@@ -37,7 +36,7 @@ def diagnose(rows: Rows, system: System, values: int) -> Diagnostics:
             specification.heterogeneity(schema, system),
         ]
         fits = linear.benchmarks(schema, system)
-        wanted = {f"stage {at}": stage.moments for at, stage in enumerate(stages)}
+        wanted = {f"stage {at}": strength.moments_of(stage) for at, stage in enumerate(stages)}
         wanted |= {each.name: each.moments for each in questions if each.moments}
         measured = measure(system, rows, wanted | {name: f.moments for name, f in fits.items()})
         strengths = tuple(
@@ -50,7 +49,7 @@ def diagnose(rows: Rows, system: System, values: int) -> Diagnostics:
         question.answer(measured.get(question.name), rows) for question in questions
     )
     pairs = zip(strengths, stages, strict=True)
-    weak = [why for each, stage in pairs if (why := strength.why_weak(each, stage, rows.count))]
+    reasons = [strength.why_weak(each, stage, rows.count) for each, stage in pairs]
     return Diagnostics(
         strengths,
         linearity,
@@ -59,26 +58,11 @@ def diagnose(rows: Rows, system: System, values: int) -> Diagnostics:
         heterogeneity,
         effects["ols"],
         effects.get("linear_2sls"),
-        (_weak_note(weak, schema.proximal),) if weak else (),
+        weak_notes(reasons, schema.proximal),
         _NO_DIRECTIONS * any(each.directions == 0 for each in strengths),
         tuple(instruments.tolist()),
         effects["reduced_form"],
         effects["first_stages"],
-    )
-
-
-def _weak_note(weak: list[str], proximal: bool) -> str:
-    named = ", ".join(weak[:_NAMED])
-    named += f" and {len(weak) - _NAMED} more" * (len(weak) > _NAMED)
-    limit = f"an F below {WEAK_F:.0f} is weak"
-    if proximal:
-        return (
-            f"The treatment proxies say little about {named}; {limit}. Confounding that no other "
-            "outcome proxy reflects is poorly controlled."
-        )
-    return (
-        f"The instruments are weak for {named}; {limit}. The effects' intervals allow for that, "
-        "and may be lopsided or very wide; report them, and not the standard errors."
     )
 
 

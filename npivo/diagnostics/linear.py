@@ -17,9 +17,9 @@ from npivo.diagnostics.scores import (
     measure,
     partial_out_covariates,
     plain_instruments,
-    project,
 )
 from npivo.errors import NpivoError
+from npivo.gp.algebra import project
 from npivo.instrumental.system import System
 from npivo.rows.fold import Rows
 from npivo.schema import Schema

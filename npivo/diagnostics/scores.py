@@ -96,9 +96,3 @@ def _new_columns(system: System, given: Integers, candidates: Integers) -> Integ
     span = Span(system.gram / system.count, UNEXPLAINED_WITHIN)
     span.add([*given, *candidates])
     return np.array(span.pivots[len(given) :], np.int64)
-
-
-def project(gram: Floats, onto: Floats, targets: Floats) -> Floats:
-    """The least-squares fit of the targets on variables that may repeat each other."""
-    products = onto.T @ gram
-    return onto @ np.linalg.lstsq(products @ onto, products @ targets, rcond=1e-11)[0]

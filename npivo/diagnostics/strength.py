@@ -2,56 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from npivo.arrays import Floats
 from npivo.constants import DOUBTFUL_F, INFLATED_F, WEAK_F
 from npivo.diagnostics.records import InstrumentStrength
-from npivo.diagnostics.scores import Measured, Moments, Partialled, partial_out_covariates, project
-from npivo.gp.evidence import left_over
+from npivo.diagnostics.scores import Measured, Moments, Partialled, partial_out_covariates
+from npivo.instrumental.strength import Relevance, conditional_first_stages, named_if_weak
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import needs_curved_first_stage
 
 _FAINT = 1e-12
 
 
-@dataclass(frozen=True)
-class Relevance:
-    """Sanderson and Windmeijer's (2016) conditional first stage, for one set of instruments."""
-
-    moments: Moments
-    signal: Floats  # the instruments' products with the treatment
-    freedom: float
-    partial_r2: float
-
-    def classical_f(self, rows: float) -> float:
-        rows = left_over(rows, self.moments.freedom)
-        return rows * self.partial_r2 / max(1 - self.partial_r2, 1e-12) / self.freedom
-
-
-def _relevance(
-    gram: Floats, left: Partialled, instruments: Floats, column: int, freedom: float
-) -> Relevance:
-    own, others = left.treatments[:, [column]], np.delete(left.treatments, column, axis=1)
-    predicted = project(gram, instruments, others)
-    own = (
-        own
-        - others
-        @ np.linalg.lstsq(predicted.T @ gram @ others, predicted.T @ gram @ own, rcond=None)[0]
-    )
-    explained = project(gram, instruments, own)
-    share = (explained.T @ gram @ explained).item() / max((own.T @ gram @ own).item(), 1e-300)
-    moments = Moments(instruments, own - explained, left.freedom + instruments.shape[1])
-    return Relevance(moments, (instruments.T @ gram @ own)[:, 0], freedom, share)
-
-
 def first_stages(system: System, left: Partialled) -> list[Relevance]:
     """With the instruments as they are or, if that misses most of their pull, with stage I."""
     instruments = left.shifts if needs_curved_first_stage(system) else left.instruments
-    spare = max(instruments.shape[1] - system.parts.width + 1, 1)
-    return [_relevance(system.gram, left, instruments, x, spare) for x in range(system.parts.width)]
+    return conditional_first_stages(system.gram, left.treatments, instruments, left.freedom)
+
+
+def moments_of(stage: Relevance) -> Moments:
+    return Moments(stage.instruments, stage.residual, stage.parameters)
 
 
 def may_be_weak(system: System) -> bool:
@@ -78,10 +50,8 @@ def strength(
 def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
     """A robust F is far too large where a few rows hold the instruments and fit their noise."""
     robust, classical = found.f_statistic, stage.classical_f(rows)
-    if robust < WEAK_F:
-        return f"{found.term!r} (F = {robust:.1f})"
     doubted = classical < min(WEAK_F, robust / INFLATED_F)
-    return (
+    return named_if_weak(found.term, robust) or (
         f"{found.term!r} (classical F = {classical:.1f}, though the robust F is {robust:.1f})"
         * doubted
     )

@@ -1,4 +1,4 @@
-"""Factors of precision matrices, and blocks of columns."""
+"""Factors of precision matrices, projections, and blocks of columns."""
 
 from __future__ import annotations
 
@@ -34,3 +34,9 @@ def spans(widths: list[int], start: int = 0) -> list[slice]:
     """The slices of consecutive blocks of columns."""
     edges = np.cumsum([start, *widths]).tolist()
     return [slice(low, high) for low, high in pairwise(edges)]
+
+
+def project(gram: Floats, onto: Floats, targets: Floats) -> Floats:
+    """The least-squares fit of the targets on variables that may repeat each other."""
+    products = onto.T @ gram
+    return onto @ np.linalg.lstsq(products @ onto, products @ targets, rcond=1e-11)[0]

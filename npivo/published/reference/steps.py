@@ -9,7 +9,9 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.instrumental.curve_errors import confront
 from npivo.instrumental.stored import stored_curve
+from npivo.instrumental.strength import conditional_first_stages, named_if_weak, weak_notes
 from npivo.instrumental.system import System
+from npivo.instrumental.weighted import needs_curved_first_stage
 from npivo.nuisance.leaks import with_leaks
 from npivo.nuisance.workspace import Workspace, prepare
 from npivo.published.reference.columns import ReferenceColumns
@@ -20,7 +22,6 @@ from npivo.published.reference.one_sample import OneSample
 from npivo.published.reference.predictors import build_predictors
 from npivo.published.reference.priors import doubted, plain_regression
 from npivo.published.reference.pulls import fit_pull
-from npivo.published.reference.strength import weak_instrument_notes
 from npivo.published.reference.two_samples import Paired, TwoSamples
 from npivo.published.settings import Settings
 from npivo.published.units import Units
@@ -50,7 +51,24 @@ def fit_reference(
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)
     reference = TwoSamples(curve, errors, outcomes) if outcomes else OneSample(curve, errors)
-    return reference, weak_instrument_notes(system, treated, first.worth / first.design_effect)
+    return reference, _weak_instruments(system, treated.count * first.worth / first.design_effect)
+
+
+def _weak_instruments(system: System, rows: float) -> tuple[str, ...]:
+    """By each treatment's one instrument from other rows, so with no pass over the rows.
+
+    `rows` is what those with the treatments are worth.
+    """
+    parts, covariates = system.parts, system.covariates_model()
+    pulls = parts.shifts if needs_curved_first_stage(system) else parts.plain
+    x, q = (covariates.residual(system.select(each)) for each in (parts.treatments, pulls))
+    names = [name for each in system.schema.x for name in each.effect_names]
+    stages = conditional_first_stages(system.gram, x, q, covariates.freedom)
+    reasons = [
+        named_if_weak(name, stage.classical_f(rows), "out-of-sample F")
+        for name, stage in zip(names, stages, strict=True)
+    ]
+    return weak_notes(reasons, proximal=False)
 
 
 def _system(
