@@ -13,7 +13,7 @@ from npivo.arrays import Floats
 from npivo.data.column_maps import ColumnMap, column_map, columns_of
 from npivo.data.encoder import Encoder
 from npivo.data.expressions import Expression
-from npivo.data.options import suggestion
+from npivo.data.options import choose
 from npivo.errors import NpivoError
 from npivo.schema import Variable
 
@@ -49,7 +49,7 @@ class Named:
             return values
         # Ties must stay on their side of a threshold, so the column is rounded, and not the term.
         values[np.abs(values) < 1e-13 * (variable.scale + abs(variable.center))] = 0
-        through = column_map(_expression(self.encoder, variable)) or ColumnMap(self.name)
+        through = column_map(expression_of(self.encoder, variable)) or ColumnMap(self.name)
         column = through.inverse(values)
         return column if self.through else through.with_slope(column)[0]
 
@@ -65,7 +65,7 @@ def by_term(encoder: Encoder, variable: Variable) -> Named:
 
 
 def by_column(encoder: Encoder, variable: Variable) -> Named:
-    expression = _expression(encoder, variable)
+    expression = expression_of(encoder, variable)
     through = column_map(expression) if variable.kind == "continuous" else None
     if through is None or variable.name != variable.term:
         raise NpivoError(
@@ -79,27 +79,24 @@ def by_column(encoder: Encoder, variable: Variable) -> Named:
 def names_of(encoder: Encoder, variables: Iterable[Variable]) -> dict[str, Variable]:
     """Each variable by its term, and by its column where it has just one."""
     terms = {each.name: each for each in variables}
-    sources = ((columns_of(_expression(encoder, each)), each) for each in terms.values())
+    sources = ((columns_of(expression_of(encoder, each)), each) for each in terms.values())
     return terms | {
         min(own): each for own, each in sources if len(own) == 1 and min(own) not in terms
     }
 
 
 def named(encoder: Encoder, name: object, variables: Iterable[Variable], kind: str) -> Named:
-    choices = names_of(encoder, variables)
-    if not isinstance(name, str) or name not in choices:
-        raise NpivoError(f"{name!r} is not among the {kind}. {suggestion(name, choices)}")
-    variable = choices[name]
+    variable = choose(name, names_of(encoder, variables), kind)
     return (by_term if name == variable.name else by_column)(encoder, variable)
 
 
 def sharing_columns(encoder: Encoder, variable: Variable) -> list[str]:
     """The other inputs of f that are computed from a column of this one."""
-    own, schema = columns_of(_expression(encoder, variable)), encoder.schema
+    own, schema = columns_of(expression_of(encoder, variable)), encoder.schema
     others = (each for each in schema.variables if each.role not in ("y", "z") and each != variable)
-    return [each.name for each in others if own & columns_of(_expression(encoder, each))]
+    return [each.name for each in others if own & columns_of(expression_of(encoder, each))]
 
 
-def _expression(encoder: Encoder, variable: Variable) -> Expression:
+def expression_of(encoder: Encoder, variable: Variable) -> Expression:
     bare = Expression(variable.name, (variable.name,))
     return next((t.expression for t in encoder.design.terms if t.name == variable.term), bare)

@@ -18,6 +18,7 @@ from npivo.spelling import Spelling, as_code
 
 EstimandName = Literal["auto", "average", "weighted"]
 Arguments = ParamSpec("Arguments")
+Choice = TypeVar("Choice")
 Result = TypeVar("Result")
 
 MAX_NAMES_LISTED = 12
@@ -37,6 +38,13 @@ def suggestion(given: object, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"The choices are {listed(by_lower_case.values())}." if by_lower_case else "It has none."
+
+
+def choose(name: object, choices: dict[str, Choice], kind: str) -> Choice:
+    """The choice of that name, or an error that suggests the nearest."""
+    if isinstance(name, str) and name in choices:
+        return choices[name]
+    raise NpivoError(f"{name!r} is not among the {kind}. {suggestion(name, choices)}")
 
 
 def check_choice(name: str, value: Any, choices: Iterable[str]) -> Any:

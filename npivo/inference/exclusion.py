@@ -15,7 +15,8 @@ import numpy as np
 from npivo.arrays import Floats
 from npivo.blocks import single_threaded_blas
 from npivo.data.encoder import Encoder
-from npivo.data.options import listed
+from npivo.data.naming import expression_of
+from npivo.data.options import choose, listed
 from npivo.errors import NpivoError
 from npivo.fit import DirectEffects, Grouping
 from npivo.inference.analysis import Analysis
@@ -24,7 +25,6 @@ from npivo.inference.bands import WaldBand
 from npivo.inference.effects import freedom_of, in_user_units, standard_errors
 from npivo.inference.estimands import route_of
 from npivo.inference.intervals import critical_values, first_crossing
-from npivo.inference.questions import choose
 from npivo.inference.responses import Response
 from npivo.inference.terms import Term
 from npivo.inference.weak_instruments import weak_arms
@@ -64,9 +64,7 @@ def direct_ranges(schema: Schema, given: Any) -> dict[str, tuple[float, float]]:
 
 def _unit(encoder: Encoder, instrument: Variable) -> float:
     """How many of an instrument's own units one encoded unit is. A label has none."""
-    declared = any(
-        t.name == instrument.term and t.expression.code[:2] == "C(" for t in encoder.design.terms
-    )
+    declared = expression_of(encoder, instrument).code.startswith("C(")
     numbers = [float(level) for level in instrument.levels if not isinstance(level, str)]
     if instrument.kind == "binary" and len(numbers) == 2 and not declared:
         return numbers[1] - numbers[0]

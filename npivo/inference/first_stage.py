@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.data.options import choose
 from npivo.inference.analysis import Analysis
 from npivo.inference.doses import default_grid
 from npivo.inference.heterogeneity import Bins
-from npivo.inference.questions import by_name, choose
+from npivo.inference.questions import by_name
 from npivo.inference.terms import Setting, intervene
 from npivo.schema import Variable, effect_columns
 

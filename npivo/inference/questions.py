@@ -3,27 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from npivo.arrays import Floats
 from npivo.caller import warn
 from npivo.data.encoder import Encoder
 from npivo.data.naming import Named, by_term, named
-from npivo.data.options import listed, suggestion
+from npivo.data.options import Choice, choose, listed
 from npivo.errors import NpivoError
 from npivo.rows.block import Block
 from npivo.schema import Schema, Variable
 
-Choice = TypeVar("Choice")
-
 _FAR = 0.25  # of a variable's range, beyond either of its ends
-
-
-def choose(name: object, choices: dict[str, Choice], kind: str) -> Choice:
-    """The choice of that name, or an error that suggests the nearest."""
-    if isinstance(name, str) and name in choices:
-        return choices[name]
-    raise NpivoError(f"{name!r} is not among the {kind}. {suggestion(name, choices)}")
 
 
 def choose_one(name: str | None, choices: dict[str, Choice], kind: str, argument: str) -> Choice:
