@@ -121,9 +121,9 @@ class Restriction:
         """(groups, positions)."""
         order, curves = _distinct(knots), []
         for places in np.arange(0, len(levels.estimates), len(knots))[:, None] + order:
-            covariance = levels.covariance[np.ix_(places, places)]
-            covariance = covariance + SHAPE_RIDGE * np.diag(np.diag(covariance).clip(1e-300))
-            nearest = self.cone.nearest(knots[order], levels.estimates[places], covariance)
+            own = chosen(levels, places)
+            ridge = SHAPE_RIDGE * np.diag(np.diag(own.covariance).clip(1e-300))
+            nearest = self.cone.nearest(knots[order], own.estimates, own.covariance + ridge)
             curves.append(np.interp(positions, knots[order], nearest))
         return np.array(curves)
 
