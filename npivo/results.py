@@ -30,6 +30,7 @@ from npivo.inference.restrictions import Restriction, shaped_band
 from npivo.inference.slopes import slope_terms
 from npivo.inference.terms import level_term
 from npivo.report import plots
+from npivo.report.drawing import draw
 from npivo.report.sensitivity import Sensitivity
 from npivo.report.smoothing import Smoothing, smoothing
 from npivo.spelling import Spelling
@@ -497,7 +498,7 @@ class Results:
         """
         curve = reference, scale, shape
         request = plots.Request(kind, treatment, against, at, by, compare, alpha, *curve)
-        return plots.plot(self._analysis, request, ax)
+        return draw(plots.chart_of(self._analysis, request), ax)
 
     @checks_keywords
     def save(self, path: str | os.PathLike[str], *, rows: bool = True) -> None:

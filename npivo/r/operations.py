@@ -1,4 +1,4 @@
-"""What R may ask for. Each function calls the public interface, and returns plain data."""
+"""What R may ask for. Each function returns plain data."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from npivo.data.design import WEIGHTS
 from npivo.diagnostics.records import HypothesisTest
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_treatment
-from npivo.r.scene import scene_of
+from npivo.report import plots
+from npivo.report.chart import Chart
 from npivo.report.summary import summarise
 from npivo.results import Results
 
@@ -100,8 +101,8 @@ def widened_response(results: Results, doubt: Keywords, settings: Keywords) -> p
     return _limits(curve, doubt["alpha"], band=True).reset_index(allow_duplicates=True)
 
 
-def sensitivity_plot(results: Results, doubt: Keywords, settings: Keywords) -> Keywords:
-    return scene_of(lambda ax: results.sensitivity(**doubt).plot(ax=ax, **settings))
+def sensitivity_plot(results: Results, doubt: Keywords, settings: Keywords) -> Chart:
+    return results.sensitivity(**doubt)._chart(**settings)
 
 
 def _limits(prediction: Prediction, alpha: float, band: bool) -> pd.DataFrame:
@@ -161,14 +162,13 @@ def summary(results: Results, alpha: float) -> Keywords:
     return {"text": text, "notes": np.array(results.notes, object)}
 
 
-def plot(results: Results, by: Any, settings: Keywords) -> Keywords:
-    return scene_of(lambda ax: results.plot(by=_groups(by), ax=ax, **settings))
+def plot(results: Results, by: Any, settings: Keywords) -> Chart:
+    return plots.chart_of(results._analysis, plots.Request(by=_groups(by), **settings))
 
 
 def smoothing(results: Results, settings: Keywords) -> Keywords:
     measured = results.smoothing(**settings)
-    scene = scene_of(lambda ax: measured.plot(ax=ax))
-    return {"fields": measured, "text": repr(measured), "scene": scene}
+    return {"fields": measured, "text": repr(measured), "chart": measured._chart()}
 
 
 def rates(problem: Keywords) -> Keywords:

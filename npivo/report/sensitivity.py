@@ -15,8 +15,9 @@ from npivo.inference.exclusion import Exclusion
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose
 from npivo.inference.responses import DoseRequest, Response
-from npivo.report.canvas import COLOURS, GREY, Canvas, literal
-from npivo.report.plots import draw_response
+from npivo.report.chart import COLOURS, GREY, Axis, Chart, Layer, no_effect, percent, table
+from npivo.report.drawing import draw
+from npivo.report.plots import response_chart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +47,7 @@ class Sensitivity:
     def __repr__(self) -> str:
         ranges = self._exclusion.named_ranges.items()
         given = "; ".join(f"{name} from {low:.4g} to {high:.4g}" for name, (low, high) in ranges)
-        level = f"{100 * (1 - self.alpha):g}%"
+        level = percent(self.alpha)
         return f"Direct effects: {given}\nUnion of {level} intervals:\n{self.summary_frame()}"
 
     @property
@@ -101,22 +102,23 @@ class Sensitivity:
         ax: Axes | None = None,
     ) -> Axes:
         """Draw an effect against the direct effect, or the widened "response" or its "slope"."""
-        canvas, analysis = Canvas(ax, self.alpha), self._exclusion.analysis
+        return draw(self._chart(kind, treatment, at, reference), ax)
+
+    def _chart(self, kind: str, treatment: str | None, at: Any, reference: Any) -> Chart:
         if check_choice("kind", kind, ("effect", "response", "slope")) == "effect":
             if at is not None or reference is not None:
                 raise NpivoError("A plot of kind 'effect' takes no at= or reference=.")
-            self._draw_effect(canvas, self._names[0] if treatment is None else treatment)
-        else:
-            request = DoseRequest(at, None, treatment, kind == "slope", reference)
-            response = Response(analysis, request, any_treatment=True)
-            draw_response(canvas, response, response.prediction(self._exclusion.widened(response)))
-        return canvas.finish()
+            return self._effect_chart(self._names[0] if treatment is None else treatment)
+        request = DoseRequest(at, None, treatment, kind == "slope", reference)
+        response = Response(self._exclusion.analysis, request, any_treatment=True)
+        curve = response.prediction(self._exclusion.widened(response))
+        return response_chart(response, curve, self.alpha)
 
     @property
     def _names(self) -> list[str]:
         return [term.name for term in self._exclusion.analysis.terms]
 
-    def _draw_effect(self, canvas: Canvas, name: str) -> None:
+    def _effect_chart(self, name: str) -> Chart:
         exclusion, places = self._exclusion, {each: at for at, each in enumerate(self._names)}
         encoder = exclusion.analysis.dataset.encoder
         terms = names_of(encoder, encoder.schema.treatments)
@@ -136,12 +138,14 @@ class Sensitivity:
             each = (effects.at(np.full((len(places), 1), t), critical)[:, place] for t in x)
             mean, lower, upper = np.transpose(list(each))
             axis = f"Direct effect of {instrument} on {outcome}"
-        ax, colour = canvas.ax, COLOURS[0]
-        ax.plot(x, mean, color=colour, linewidth=2, label="Estimate")
-        label = f"{canvas.level} interval"
-        ax.fill_between(x, lower, upper, color=colour, alpha=0.26, linewidth=0, label=label)
-        ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
-        ax.vlines(given, *ax.get_ylim(), GREY, linewidth=0.8, label="The range given")
+        band = table(x=x, low=lower, high=upper)
+        layers = [
+            Layer("line", table(x=x, y=mean), "Estimate", width=2),
+            Layer("band", band, f"{percent(self.alpha)} interval", opacity=0.26),
+            no_effect(),
+            Layer("vertical", table(x=given), "The range given", GREY, width=0.8),
+        ]
         if not others and np.isfinite(breakdown):
-            ax.plot(breakdown, 0, "o", color=COLOURS[1], label=f"Breakdown, {breakdown:.3g}")
-        ax.set(xlabel=literal(axis), ylabel=literal(f"Effect of {name} on {outcome}"))
+            label = f"Breakdown, {breakdown:.3g}"
+            layers.append(Layer("points", table(x=breakdown, y=0), label, COLOURS[1]))
+        return Chart(Axis(axis), Axis(f"Effect of {name} on {outcome}"), tuple(layers))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,8 @@ from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
 from npivo.inference.intervals import critical_value
 from npivo.inference.questions import by_name, choose
-from npivo.report.canvas import COLOURS, GREY, Canvas, literal
+from npivo.report.chart import COLOURS, GREY, Axis, Chart, Layer, percent, table
+from npivo.report.drawing import draw
 from npivo.schema import Variable
 
 if TYPE_CHECKING:
@@ -97,22 +99,12 @@ class Smoothing:
 
         A wave whose interval reaches zero is drawn as its upper limit.
         """
-        from matplotlib.ticker import LogLocator
+        return draw(self._chart(), ax)
 
-        canvas = Canvas(ax, _ALPHA)
-        axes = canvas.ax
-        for name, colour in zip((self.treatment, self.covariate), COLOURS, strict=False):
-            if name is None:
-                continue
-            waves = self._along(name)
-            seen, lost = waves[waves["conf_low"] > 0], waves[waves["conf_low"] <= 0]
-            label = literal(f"Waves in {name}")
-            axes.plot(seen["cycles"], seen["norm"], "o", color=colour, label=label, zorder=3)
-            if len(seen):
-                axes.vlines(seen["cycles"], seen["conf_low"], seen["conf_high"], colour)
-            if len(lost):
-                label = f"Lost in noise: {canvas.level} upper limit"
-                axes.plot(lost["cycles"], lost["conf_high"], "v", color=colour, label=label)
+    def _chart(self) -> Chart:
+        layers = self._wave_layers(self.treatment, COLOURS[0])
+        if self.covariate is not None:
+            layers += self._wave_layers(self.covariate, COLOURS[1])
         waves = self._along(self.treatment)
         if math.isfinite(self.exponent):
             seen = waves[waves["conf_low"].gt(0).cummin()]
@@ -120,19 +112,28 @@ class Smoothing:
             weights = (seen["norm"] / seen["std_error"].clip(1e-9)) ** 2
             line = decay * np.exp(np.average(np.log(seen["norm"] / decay), weights=weights))
             label = f"Exponent {self.exponent:.2f} ({self.exponent_se:.2f})"
-            axes.plot(seen["cycles"], line, color=COLOURS[0], linewidth=1, label=label)
+            layers.append(Layer("line", table(x=seen["cycles"], y=line), label))
         if math.isfinite(self.resolution):
             finest = waves["wavelength"].iloc[0] / self.resolution
             label = f"Resolved down to a wavelength of {self.resolution:.3g}"
-            axes.axvline(finest, color=GREY, linestyle=":", linewidth=1, label=label)
-        axes.set(xscale="log", yscale="log", xlabel="Cycles over the range", ylabel="Norm kept")
-        ticks = [tick for tick in self.frame["cycles"].unique() if tick < 6 or tick % 2 == 0]
-        axes.set_xticks(ticks, [str(tick) for tick in ticks])
-        axes.set_xticks([], minor=True)
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
-        return canvas.finish()
+            layers.append(Layer("vertical", table(x=finest), label, GREY, dashes="dotted"))
+        ticks = tuple(tick for tick in self.frame["cycles"].unique() if tick < 6 or tick % 2 == 0)
+        cycles = Axis("Cycles over the range", "log", ticks, tuple(map(str, ticks)))
+        return Chart(cycles, Axis("Norm kept", "log"), tuple(layers))
+
+    def _wave_layers(self, name: str, colour: str) -> list[Layer]:
+        waves, layer = self._along(name), partial(Layer, colour=colour, group=name)
+        seen, lost = waves[waves["conf_low"] > 0], waves[waves["conf_low"] <= 0]
+        layers = [layer("points", table(x=seen["cycles"], y=seen["norm"]), f"Waves in {name}")]
+        if len(seen):
+            rows = table(x=seen["cycles"], low=seen["conf_low"], high=seen["conf_high"])
+            label = f"{percent(_ALPHA)} interval"
+            layers.append(layer("intervals", rows, label, in_legend=False, width=1.5))
+        if len(lost):
+            rows = table(x=lost["cycles"], y=lost["conf_high"])
+            label = f"Lost in noise: {percent(_ALPHA)} upper limit"
+            layers.append(layer("points", rows, label, symbol="down"))
+        return layers
 
     def _along(self, name: str) -> pd.DataFrame:
         return self.frame[self.frame["variable"] == name]

@@ -66,7 +66,7 @@ smoothing <- function(object, treatment = NULL, covariate = NULL) {
   settings <- list(treatment = treatment, covariate = covariate)
   found <- request("smoothing", settings = settings, .fit = check_fit(object))
   found$fields$frame <- with_broom_names(found$fields$frame)
-  structure(found$fields, text = found$text, scene = found$scene, class = "npivo_smoothing")
+  structure(found$fields, text = found$text, chart = found$chart, class = "npivo_smoothing")
 }
 
 #' @rdname smoothing
@@ -80,6 +80,6 @@ print.npivo_smoothing <- function(x, ...) {
 #' @inheritParams plot.npivo
 #' @export
 plot.npivo_smoothing <- function(x, ..., legend = "topleft") {
-  draw_scene(attr(x, "scene"), ..., legend = legend)
+  draw_chart(attr(x, "chart"), ..., legend = legend)
   invisible(x)
 }

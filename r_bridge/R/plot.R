@@ -30,47 +30,7 @@ plot.npivo <- function(x, kind = "response", ..., treatment = NULL, at = NULL, b
     against = against, reference = plain_vector(reference, "reference"), scale = scale,
     shape = shape, alpha = as_alpha(level)
   )
-  scene <- request("plot", by = groups_of(x, by), settings = settings, .fit = x)
-  draw_scene(scene, ..., legend = legend)
+  chart <- request("plot", by = groups_of(x, by), settings = settings, .fit = x)
+  draw_chart(chart, ..., legend = legend)
   invisible(x)
-}
-
-# Draw what npivo/r/scene.py describes.
-draw_scene <- function(scene, ..., legend = "topleft") {
-  keyed <- if (!is.null(legend)) Filter(function(mark) nzchar(mark$label), scene$marks)
-  frame <- list(
-    x = scene$x$limits, y = with_headroom(scene$y, length(keyed)), type = "n", bty = "l",
-    xlab = scene$x$title, ylab = scene$y$title, xaxs = "i", yaxs = "i",
-    xaxt = if (is.null(scene$x$at)) "s" else "n",
-    log = paste(c("x", "y")[c(scene$x$log, scene$y$log)], collapse = "")
-  )
-  do.call(plot, utils::modifyList(frame, list(...)), quote = TRUE)
-  if (!is.null(scene$x$at)) graphics::axis(1, scene$x$at, scene$x$labels)
-  for (mark in scene$marks) {
-    if (mark$area) {
-      graphics::polygon(mark$x, mark$y, col = mark$col, border = NA)
-    } else {
-      do.call(graphics::lines, c(mark[c("x", "y", "col", "lty", "lwd", "pch")], type = "o"))
-    }
-  }
-  if (length(keyed)) draw_legend(keyed, legend)
-}
-
-# Room above the marks for a legend of so many lines.
-with_headroom <- function(axis, lines) {
-  share <- min(0.4, 0.8 * lines * graphics::par("csi") / graphics::par("pin")[2])
-  limits <- if (axis$log) log(axis$limits) else axis$limits
-  limits[2] <- limits[1] + diff(limits) / (1 - share)
-  if (axis$log) exp(limits) else limits
-}
-
-draw_legend <- function(marks, position) {
-  marks <- marks[order(vapply(marks, `[[`, TRUE, "area"))]
-  field <- function(name) unlist(lapply(marks, `[[`, name))
-  graphics::legend(
-    position,
-    legend = field("label"), col = field("col"), lty = field("lty"), lwd = field("lwd"),
-    pch = ifelse(field("area"), 15, field("pch")), pt.cex = ifelse(field("area"), 2, 1),
-    bty = "n", cex = 0.8, inset = c(0.02, 0)
-  )
 }

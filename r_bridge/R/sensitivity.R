@@ -73,7 +73,7 @@ plot.npivo_sensitivity <- function(x, kind = "effect", ..., treatment = NULL, at
     kind = kind, treatment = treatment, at = plain_doses(at),
     reference = plain_vector(reference, "reference")
   )
-  scene <- request("sensitivity_plot", doubt = doubt_of(x), settings = settings, .fit = x$fit)
-  draw_scene(scene, ..., legend = legend)
+  chart <- request("sensitivity_plot", doubt = doubt_of(x), settings = settings, .fit = x$fit)
+  draw_chart(chart, ..., legend = legend)
   invisible(x)
 }

@@ -45,3 +45,20 @@ def test_without_rpy2_the_error_names_the_extra():
 def test_the_r_package_has_this_version():
     description = Path(__file__).parents[2] / "r_bridge" / "DESCRIPTION"
     assert f"\nVersion: {npivo.__version__}\n" in description.read_text()
+
+
+def test_every_plot_reaches_r_as_tables_without_matplotlib(monkeypatch):
+    for name in ["matplotlib", *(each for each in sys.modules if each.startswith("matplotlib."))]:
+        monkeypatch.setitem(sys.modules, name, None)
+    data, _ = npivo.datasets.simulate("linear", 1000)
+    token = fit(data)["value"]["token"]
+    shared = dict.fromkeys(("treatment", "at", "reference")) | {"kind": "response"}
+    settings = shared | dict.fromkeys(("against", "scale", "shape", "compare")) | {"alpha": 0.05}
+    doubt = {"direct_effect": np.array([0, 0.1])}
+    response = ask("plot", token, by=None, settings=settings)["value"]
+    widened = ask("sensitivity_plot", token, doubt=doubt, settings=shared)["value"]
+    waves = ask("smoothing", token, settings={"treatment": None})["value"]["chart"]
+    expected = npivo.KernelIV.from_formula("y ~ [x1 ~ z1]", data).fit(seed=1).dose_response()
+    assert np.array_equal(response["layers"][0]["table"]["y"], expected.predicted_mean)
+    assert (widened["layers"][1]["table"]["low"] <= response["layers"][1]["table"]["low"]).all()
+    assert (waves["x"]["scale"], waves["layers"][0]["label"]) == ("log", "Waves in x1")
