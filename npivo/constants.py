@@ -95,11 +95,12 @@ EDGE_COST = 0.5  # of a rule's price, for each further edge, which was one more 
 RULE_CUTS, MOST_RULE_STARTS = 2048, 24  # for each column, and for each round: they bound the cost
 FIRST_RULE_ROUNDS, RULE_ROUNDS = 2, 4  # before the smooth learners have had their turn, and after
 CLEAR_LEVEL_SLOPES = 2.5  # standard errors, by which levels' slopes must vary beyond their noise
-FOREST_FOLDS, FOREST_LEAF_ROWS = 4, 10  # fine enough to see what the learners left
+FOREST_LEAF_ROWS = 2  # the learners have taken what is coarser
 # Small samples need more trees to still the luck of the cuts, and can afford them.
-FOREST_ROUNDS, FOREST_ROWS_TIMES_ROUNDS = (4, 32), 300_000
-CLEAR_LEAK = 2.0  # standard errors; without it, noise would widen every interval
-LEAST_SEEN_LEAK = 0.05  # what the learners left is mostly too fine for the forest as well
+FOREST_ROUNDS, FOREST_ROWS_TIMES_ROUNDS = (4, 32), 160_000
+LEAK_ODDS = 1e-3  # for each degree of freedom of the instruments' mean: a simple mean seldom leaks
+LEAK_EVIDENCE = 0.7  # the log Bayes factor over t^2, whose variance in noise is about 0.7
+LEAST_SEEN_LEAK = 0.1  # what the learners left is mostly too fine for the forest as well
 MISSED_PER_FITTED = 1.5  # each learner misses about as much as it fits of the noise
 
 # --- Stage I ---------------------------------------------------------------------------------

@@ -10,58 +10,73 @@ from npivo.arrays import Floats, Integers
 
 @compiled
 def tree_means(
-    inputs: Floats,
-    sums: Floats,
-    weights: Floats,
+    table: Floats,
+    width: int,
+    values: Floats,
     grown: Integers,
     read: Integers,
     draws: Floats,
     least: int,
-) -> Floats:
-    """The mean of the `grown` rows in the leaf of each row in `read`, and 0 at all other rows.
+    out: Floats,
+) -> None:
+    """Adds to `out`, at each row in `read`, the mean `values` of the `grown` rows in its leaf.
 
-    `sums` holds each row's weight times its target. A node tries one cut in each input, at a row
-    that `draws` picks, and takes the best that leaves `least` rows on each side (Geurts,
-    Ernst and Wehenkel 2006). The two lists of rows are reordered.
+    `table` has `width` inputs, the weights, and the weights times each target that guides the cuts.
+    A node tries one cut in each input, at a row that `draws` picks, and takes the best that leaves
+    `least` rows on each side (Geurts, Ernst and Wehenkel 2006). The lists of rows are reordered.
     """
-    width, used = inputs.shape[1], 0
-    means, cuts, tally = np.zeros(len(inputs)), np.empty(width), np.empty((3, width))
+    guides, used = table.shape[1] - width, 0
+    cuts, lefts, counts = np.empty(width), np.empty(width), np.empty(width)
+    tally, totals = np.empty((guides, width)), np.empty(guides)
     nodes = [(0, len(grown), 0, len(read))]
     while nodes:
         start, stop, first, last = nodes.pop()
-        total, mass = 0.0, 1e-300
-        for row in grown[start:stop]:
-            total += sums[row]
-            mass += weights[row]
         best, chosen = 0.0, -1
-        if stop - start >= 2 * least and last > first:
+        if last == first:
+            continue
+        if stop - start >= 2 * least:
             for column in range(width):
                 used += 1
-                cuts[column] = inputs[
-                    grown[start + int(draws[used % len(draws)] * (stop - start))], column
-                ]
-            tally[:] = 0
+                row = grown[start + int(draws[used % len(draws)] * (stop - start))]
+                cuts[column] = table[row, column]
+            tally[:], totals[:], counts[:] = 0, 0, 0
             for row in grown[start:stop]:
                 for column in range(width):
-                    left = inputs[row, column] <= cuts[column]
-                    tally[0, column] += left * sums[row]
-                    tally[1, column] += left * weights[row]
-                    tally[2, column] += left
+                    lefts[column] = table[row, column] <= cuts[column]
+                    counts[column] += lefts[column]
+                for guide in range(guides):
+                    size = table[row, width + guide]
+                    totals[guide] += size
+                    for column in range(width):
+                        tally[guide, column] += lefts[column] * size
             for column in range(width):
-                if least <= tally[2, column] <= stop - start - least:
-                    left_mass = tally[1, column]
-                    gap = tally[0, column] - total * left_mass / mass
-                    gain = gap * gap / (left_mass * (mass - left_mass) + 1e-300)
+                if least <= counts[column] <= stop - start - least:
+                    left, mass, gain = tally[0, column], totals[0] + 1e-300, 0.0
+                    for guide in range(1, guides):
+                        gain += (tally[guide, column] - totals[guide] * left / mass) ** 2
+                    gain /= left * (mass - left) + 1e-300
                     if gain > best * (1 + 1e-9):
                         best, chosen = gain, column
         if chosen < 0:
-            means[read[first:last]] = total / mass
+            _add_means(table[:, width], values, grown[start:stop], read[first:last], out)
             continue
-        middle = start + _partition(grown[start:stop], inputs[:, chosen], cuts[chosen])
-        between = first + _partition(read[first:last], inputs[:, chosen], cuts[chosen])
+        middle = start + _partition(grown[start:stop], table[:, chosen], cuts[chosen])
+        between = first + _partition(read[first:last], table[:, chosen], cuts[chosen])
         nodes.append((start, middle, first, between))
         nodes.append((middle, stop, between, last))
-    return means
+
+
+@compiled
+def _add_means(
+    weights: Floats, values: Floats, grown: Integers, read: Integers, out: Floats
+) -> None:
+    for column in range(values.shape[1]):
+        total, mass = 0.0, 1e-300
+        for row in grown:
+            total += weights[row] * values[row, column]
+            mass += weights[row]
+        for row in read:
+            out[row, column] += total / mass
 
 
 @compiled

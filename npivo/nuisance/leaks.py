@@ -1,7 +1,7 @@
 """What the covariates still pass from the instruments to the outcome, after every learner.
 
-A forest predicts each instrument from the covariates of other rows. If the learners missed nothing,
-that prediction is unrelated to the residual (Liu, Mukherjee and Robins 2020).
+A forest finds each row's neighbours in the covariates. If the learners missed nothing, a row's
+instrument is unrelated to its neighbours' residuals (Liu, Mukherjee and Robins 2020).
 """
 
 from __future__ import annotations
@@ -10,9 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
-from npivo.arrays import Floats
-from npivo.constants import CLEAR_LEAK, LEAST_SEEN_LEAK
+from npivo.arrays import Floats, Integers
+from npivo.constants import LEAK_EVIDENCE, LEAK_ODDS, LEAST_SEEN_LEAK
 from npivo.gp.forest import held_out_forest
 from npivo.gp.surface import ordered_by_contents
 from npivo.instrumental.system import System
@@ -20,29 +21,40 @@ from npivo.nuisance.workspace import Workspace
 
 
 def with_leaks(system: System, space: Workspace) -> System:
-    layout = space.layout
+    layout, sample = space.layout, space.large_sample
     columns = np.setdiff1d(layout.o, np.concatenate([[], *layout.large_factors]))
     if not len(columns):
         return system
     residual = system.model(system.priors).residual(system.select([-1]))
-    wanted = np.hstack([system.centred_pulls(), residual])
-    *pulls, residuals = space.by_row(lambda block: system.columns(block) @ wanted).T
-    inputs = layout.points(space.large_sample)[:, columns]
-    order, centers, scales = ordered_by_contents(inputs, residuals, space.large_sample.weights)
-    inputs = (inputs[:, order] - centers) / scales
-    return replace(system, leaks=np.array([_leak(space, inputs, p, residuals) for p in pulls]))
-
-
-def _leak(space: Workspace, inputs: Floats, pull: Floats, residuals: Floats) -> float:
-    """The direct effect on the outcome that a unit of the pull may seem to have."""
-    sample, weights = space.large_sample, space.large_sample.weights
+    # What was learnt shows where more may hide, so it stays in the targets that guide the cuts.
+    whole = residual.copy()
+    whole[system.parts.exogenous] = 0
+    wanted = np.hstack([system.centred_pulls(), residual, system.select(system.parts.plain), whole])
+    left, guides = np.hsplit(space.by_row(lambda block: system.columns(block) @ wanted), 2)
+    inputs = layout.points(sample)[:, columns]
+    order, centers, scales = ordered_by_contents(inputs, left[:, -1], sample.weights)
     units = np.arange(len(sample)) if sample.cluster is None else pd.factorize(sample.cluster)[0]
-    predicted = held_out_forest(inputs, pull, weights, units)
-    products = np.bincount(units, weights * predicted * residuals)
-    # Two rows meet twice, once in each other's prediction.
-    seen, noise = float(products.sum()), float(2 * products @ products)
+    guides /= guides.std(axis=0) + 1e-300
+    nearby = held_out_forest(
+        (inputs[:, order] - centers) / scales, guides, left, sample.weights, units
+    )
+    return replace(system, leaks=_leaks(system, space, left, nearby, units))
+
+
+def _leaks(
+    system: System, space: Workspace, left: Floats, nearby: Floats, units: Integers
+) -> Floats:
+    """The direct effect on the outcome that a unit of each pull may seem to have.
+
+    `left` has the pulls and last the residual, and `nearby` their means among a row's neighbours.
+    """
+    weights, pulls, near_pulls = space.large_sample.weights, left[:, :-1], nearby[:, :-1]
+    products = (near_pulls * left[:, -1:] + pulls * nearby[:, -1:]) / 2
+    products = np.array([np.bincount(units, weights * each) for each in products.T])
+    # Two rows meet twice, once among each other's neighbours.
+    seen, noise = products.sum(axis=1), 2 * np.sum(products**2, axis=1) + 1e-300
     if space.summer.rows.dependence.cov_type == "HAC":
         noise *= space.design_effect / space.large_worth
-    size = float(weights @ pull**2) + 1e-300
-    share = LEAST_SEEN_LEAK + max(float(weights @ (predicted * pull)) / size, 0.0)
-    return float(seen * max(1 - CLEAR_LEAK**2 * noise / (seen**2 + 1e-300), 0.0) / (share * size))
+    log_odds = np.log(LEAK_ODDS * (1 + system.unlearnt[0])) + LEAK_EVIDENCE * seen**2 / noise
+    within_sight = LEAST_SEEN_LEAK * (weights @ pulls**2) + (weights @ (pulls * near_pulls)).clip(0)
+    return np.asarray(seen * np.sqrt(expit(log_odds)) / (within_sight + 1e-300))

@@ -66,7 +66,7 @@ def handover(case):
     with pytest.MonkeyPatch.context() as patch:
         for module, name in (index, "_located"), (stage_two, "retuned"), (steps, "solve_stage_two"):
             patch.setattr(module, name, _recorded(getattr(module, name), calls, name))
-        patch.setattr(leaks, "_leak", lambda *_: LEAK)
+        patch.setattr(leaks, "_leaks", lambda *_: np.array([LEAK]))
         with warnings.catch_warnings(action="ignore", category=npivo.NpivoWarning):
             results = npivo.KernelIV.from_formula(formula, data).fit(pilot=pilot)
             results.summary()
