@@ -14,6 +14,7 @@ from npivo.arrays import Floats, Integers
 from npivo.constants import DOSE_UNDERSMOOTHING, DOUBTED_EXCESS
 from npivo.fit import Grouping
 from npivo.gp.block_priors import assemble
+from npivo.gp.ridge_path import generalised_inverse
 from npivo.instrumental.excess import excess_bias
 from npivo.instrumental.groups import GROUPS, Widening, wanted_gradients, with_groups
 from npivo.instrumental.leftovers import covariate_bias, own_row_bias
@@ -58,8 +59,7 @@ class Debiasing:
         (Chao, Swanson, Hausman, Newey and Woutersen 2012)."""
         system, parts, count = self.system, self.system.parts, len(self.shift)
         own = parts.plain if self.plain else parts.shifts
-        gains = system.gram[own] @ self.representers
-        gains /= np.diagonal(system.gram)[own, None].clip(1e-300)
+        gains = generalised_inverse(system.gram[own, own]) @ system.gram[own] @ self.representers
         errors = np.column_stack([*[self.residual] * count, self.surprises])
         shared = np.tile(gains, 2) * (system.gram[parts.deviations] @ errors)
         shared /= system.effective_rows * system.count

@@ -82,6 +82,22 @@ def test_a_weak_instruments_interval_in_two_samples_is_fiellers():
         assert abs(gap) / se == pytest.approx(1.96, abs=0.02)
 
 
+@pytest.mark.parametrize("seed", [2, 12, 13])
+def test_an_idle_instrument_beside_a_strong_one_shows_no_effect(seed):
+    """Leaving a row out relates its pull to its treatment, which must not pass for strength."""
+
+    def rows(count, seed):
+        z, c, o, u, e, v = np.random.default_rng(seed).normal(size=(6, count))
+        x = 0.5 * o + u + 0.5 * e
+        w = 0.8 * c + 0.5 * x + v
+        return pd.DataFrame({"z": z, "c": c, "o": o, "x": x, "w": w, "y": x + w + o + u})
+
+    model = two_samples("y ~ o + [x + w ~ z + c]", rows(300, seed), rows(500, seed + 100))
+    with pytest.warns(npivo.WeakInstrumentWarning, match="'x'"):
+        lower, upper = model.fit(rank=30).conf_int().loc["x"]
+    assert lower < 1 < upper
+
+
 def test_effects_and_their_warning_need_no_default_fit(monkeypatch):
     monkeypatch.delattr(analysis, "fit_default")
     with pytest.warns(npivo.WeakInstrumentWarning, match="'x'"):

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from npivo.arrays import Floats
+from npivo.fit import Grouping
 from npivo.instrumental.curve_errors import confront
 from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.strength import conditional_first_stages, named_if_weak, weak_notes
 from npivo.instrumental.system import System
-from npivo.instrumental.weighted import needs_curved_first_stage
+from npivo.instrumental.weighted import weighted_response
 from npivo.nuisance.leaks import with_leaks
 from npivo.nuisance.workspace import Workspace, prepare
 from npivo.published.reference.columns import ReferenceColumns
@@ -22,7 +23,7 @@ from npivo.published.reference.one_sample import OneSample
 from npivo.published.reference.predictors import build_predictors
 from npivo.published.reference.priors import doubted, plain_regression
 from npivo.published.reference.pulls import fit_pull
-from npivo.published.reference.two_samples import Paired, TwoSamples
+from npivo.published.reference.two_samples import Paired, TwoSamples, in_treated_rows
 from npivo.published.settings import Settings
 from npivo.published.units import Units
 from npivo.rows.fold import Rows
@@ -51,22 +52,25 @@ def fit_reference(
     errors = confront(system, start, 0.0)
     curve = stored_curve(system, features.columns, errors.coefficients, second.summer.level_weights)
     reference = TwoSamples(curve, errors, outcomes) if outcomes else OneSample(curve, errors)
-    return reference, _weak_instruments(system, treated.count * first.worth / first.design_effect)
+    return reference, _weak_instruments(system, first)
 
 
-def _weak_instruments(system: System, rows: float) -> tuple[str, ...]:
-    """By each treatment's one instrument from other rows, so with no pass over the rows.
-
-    `rows` is what those with the treatments are worth.
-    """
+def _weak_instruments(system: System, space: Workspace) -> tuple[str, ...]:
+    """By each treatment's one instrument from other rows, so with no pass over the rows."""
+    rows = space.summer.rows
+    response = in_treated_rows(weighted_response(system, rows, Grouping()))
     parts, covariates = system.parts, system.covariates_model()
-    pulls = parts.shifts if needs_curved_first_stage(system) else parts.plain
+    pulls = parts.plain if response.plain else parts.shifts
     x, q = (covariates.residual(system.select(each)) for each in (parts.treatments, pulls))
     names = [name for each in system.schema.x for name in each.effect_names]
     stages = conditional_first_stages(system.gram, x, q, covariates.freedom)
+    worth = rows.count * space.worth / space.design_effect
+    classical = np.array([stage.classical_f(worth) for stage in stages])
+    # Leaving a row out gives an idle instrument a chance relation to the treatment, of either sign.
+    by_chance = np.diagonal(response.covariance)[len(names) :]
     reasons = [
-        named_if_weak(name, stage.classical_f(rows), "out-of-sample F")
-        for name, stage in zip(names, stages, strict=True)
+        named_if_weak(name, statistic, "out-of-sample F")
+        for name, statistic in zip(names, classical / (1 + classical * by_chance), strict=True)
     ]
     return weak_notes(reasons, proximal=False)
 
@@ -81,7 +85,9 @@ def _system(
     priors, start, plain = plain_regression(
         features, parts, gram * second.worth, second.effective_rows
     )
-    plain_pairs = np.array([pull.jackknife.pairs for pull in pulls])
+    plain_pairs = np.array([pull.jackknife.pairs / pull.scale**2 for pull in pulls])
+    of_treatments = embedding.regressions[0]
+    passed_on = plain_pairs @ of_treatments.coefficients[embedding.predictors.pull_columns] ** 2
     system = System(
         schema,
         source,
@@ -93,7 +99,7 @@ def _system(
         tuple(prior.scaled(plain.noise) for prior in priors),
         (),
         np.array([0]),
-        np.array([plain_pairs + embedding.regressions[0].pairs, plain_pairs]),
+        np.array([passed_on + of_treatments.pairs, plain_pairs]),
         absorbed_freedom(schema, second.summer.rows),
         features.learnt_freedom,
         second.design_effect,

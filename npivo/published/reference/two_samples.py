@@ -149,18 +149,25 @@ class TwoSamples:
         return Paired.of(outcomes, treated), places
 
     def _of_both(self, found: Debiasing) -> _Both:
-        system, rows = _paired(found.system), self.outcomes
+        rows = self.outcomes
         noise = rows.score_moments(found.scores)[1] / rows.count**2
-        treated = replace(
-            found,
-            system=system.treated,
-            representers=system.carried(found.representers),
-            residual=system.missed(found.residual),
-            surprises=system.missed(found.surprises),
-            freedom=system.treated.learnt_freedom + system.treated.absorbed_freedom,
-        )
         noise *= rows.dependence.small_sample_factor(rows.count, found.freedom)
-        return _Both(treated, noise, found.exposure)
+        return _Both(in_treated_rows(found), noise, found.exposure)
+
+
+def in_treated_rows(found: Debiasing) -> Debiasing:
+    """The part of a correction that the rows with treatments carry."""
+    system = found.system
+    if not isinstance(system, Paired):
+        return found
+    return replace(
+        found,
+        system=system.treated,
+        representers=system.carried(found.representers),
+        residual=system.missed(found.residual),
+        surprises=system.missed(found.surprises),
+        freedom=system.treated.learnt_freedom + system.treated.absorbed_freedom,
+    )
 
 
 def _paired(system: System) -> Paired:
