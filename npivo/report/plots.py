@@ -11,14 +11,14 @@ import pandas as pd
 
 from npivo.arrays import Floats
 from npivo.data.naming import Named, by_term
-from npivo.data.options import check_alpha
+from npivo.data.options import check_alpha, choose
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
 from npivo.inference.effects import in_user_units, warn_if_unidentified
 from npivo.inference.first_stage import first_stage_curve
 from npivo.inference.heterogeneity import Bins, binned_effects, effect_curve
 from npivo.inference.prediction import Prediction
-from npivo.inference.questions import as_list, by_name, choose, choose_one
+from npivo.inference.questions import as_list, by_name, choose_one
 from npivo.inference.responses import DoseRequest, Response
 from npivo.inference.restrictions import shaped_band
 from npivo.inference.rivals import Rival, linear_curve, rival_of, uninstrumented_curve

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from npivo.data.naming import names_of
-from npivo.data.options import check_choice, checks_keywords
+from npivo.data.options import check_choice, checks_keywords, choose
 from npivo.errors import NpivoError
 from npivo.inference.exclusion import Exclusion
 from npivo.inference.prediction import Prediction
-from npivo.inference.questions import choose
 from npivo.inference.responses import DoseRequest, Response
 from npivo.report.chart import COLOURS, GREY, Axis, Chart, Layer, no_effect, percent, table
 from npivo.report.drawing import draw

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from npivo.arrays import Floats
+from npivo.data.options import choose
 from npivo.diagnostics.smoothing import Spectrum, fit_power_law, measure_smoothing
 from npivo.errors import NpivoError
 from npivo.inference.analysis import Analysis
 from npivo.inference.intervals import critical_value
-from npivo.inference.questions import by_name, choose
+from npivo.inference.questions import by_name
 from npivo.report.chart import COLOURS, GREY, Axis, Chart, Layer, percent, table
 from npivo.report.drawing import draw
 from npivo.schema import Variable
