@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from npivo.diagnostics.records import Effects
 from npivo.inference.bands import WaldBand, chunks
 from npivo.inference.effects import in_user_units
 from npivo.inference.estimands import Estimate
-from npivo.inference.intervals import covariance_root
+from npivo.inference.intervals import principal_root
 from npivo.inference.terms import Term
 
 MOST_KNOTS = 200
@@ -88,22 +88,27 @@ class _KnotErrors:
     reading: Interpolation
 
     def moments(self, rows: slice) -> Floats:
-        weights, own = self._weights(rows)
-        variance = np.einsum("ij,ij->i", weights @ self.averages.covariance, weights)
-        return np.stack([weights @ self.averages.estimates, np.sqrt(np.maximum(variance, 0) + own)])
+        averages, parts = self.averages, []
+        for knots, weights, own in self._by_group(rows):
+            variance = np.einsum("ij,ij->i", weights @ averages.covariance[knots, knots], weights)
+            parts.append([weights @ averages.estimates[knots], np.sqrt(variance.clip(0) + own)])
+        return np.concatenate(parts, axis=1)
 
     def __call__(self, rows: slice) -> tuple[Floats, Floats]:
-        weights, own = self._weights(rows)
-        return weights @ self._root, own
+        parts = [(weights @ self._root[knots], own) for knots, weights, own in self._by_group(rows)]
+        loadings, own = map(np.concatenate, zip(*parts, strict=True))
+        return loadings, own
 
-    def _weights(self, rows: slice) -> tuple[Floats, Floats]:
+    def _by_group(self, rows: slice) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Each group's knots, and its points' weights on those and their own variances."""
         groups, points = np.divmod(np.arange(rows.start, rows.stop), len(self.reading.points))
-        knots = len(self.own_variance)
-        within = self.reading.weights(points, knots)
-        weights = np.zeros((len(points), len(self.averages.estimates) // knots, knots))
-        weights[np.arange(len(points)), groups] = within
-        return weights.reshape(len(points), -1), np.maximum(within @ self.own_variance, 0.0)
+        count = len(self.own_variance)
+        weights = self.reading.weights(points, count)
+        own = np.maximum(weights @ self.own_variance, 0.0)
+        for group in range(groups[0], groups[-1] + 1):
+            held = groups == group
+            yield slice(group * count, (group + 1) * count), weights[held], own[held]
 
     @cached_property
     def _root(self) -> Floats:
-        return covariance_root(self.averages.covariance)
+        return principal_root(self.averages.covariance)

@@ -10,13 +10,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from npivo.arrays import Floats, Mask
-from npivo.blocks import map_threads, single_threaded_blas
+from npivo.blocks import block_slices, map_threads, single_threaded_blas
 from npivo.constants import BAND_DRAWS, FEWEST_DRAWS_BEYOND, SIMULATED_ERRORS
 from npivo.data.options import check_alpha
+from npivo.inference.normals import many_normals
 
-NEGLIGIBLE_SHARE = 1e-4  # of a point's variance; moves a critical value by under 0.01
+_POINTS_TOGETHER = 256  # so that their simulated errors stay in the processor's cache
+_ROUNDING, _NEGLIGIBLE_SHARE = 1e-10, 1e-5  # of a point's variance
 
 
 def critical_value(alpha: float, df: float) -> float:
@@ -40,6 +43,27 @@ def covariance_root(covariance: Floats) -> Floats:
     with single_threaded_blas():
         values, vectors = np.linalg.eigh(covariance / np.outer(divisor, divisor))
         return spread[:, None] * ((vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T)
+
+
+def principal_root(covariance: Floats) -> Floats:
+    """A root with a column for each principal component that matters to a simulation.
+
+    A smooth curve has few, and a pivoted Cholesky factor finds them without the others.
+    """
+    spread = np.sqrt(np.maximum(np.diag(covariance), 0.0))
+    inverse = np.divide(1.0, spread, out=np.zeros_like(spread), where=spread > 0)
+    correlation = covariance * inverse
+    correlation *= inverse[:, None]
+    with single_threaded_blas():
+        packed, pivots, rank, _ = lapack.dpstrf(correlation.T, _ROUNDING, lower=1, overwrite_a=1)
+        factor = np.tril(packed[:, :rank])[np.argsort(pivots)]
+        if np.sum(factor**2, axis=1).max() > 1 + _NEGLIGIBLE_SHARE:
+            return covariance_root(covariance)  # several ways of clustering left it indefinite
+        components = factor @ np.linalg.eigh(factor.T @ factor)[1][:, ::-1]
+    components = components[:, np.max(components**2, axis=0) > _NEGLIGIBLE_SHARE]
+    # The pivots and the eigenvectors' signs turn on rounding, and a seeded band must not.
+    signs = np.copysign(1.0, np.random.default_rng(0).normal(size=len(spread)) @ components)
+    return np.asarray(spread[:, None] * components * signs)
 
 
 def uniform_critical_value(
@@ -67,14 +91,15 @@ def uniform_critical_value(
         loadings, own = errors(chunk)
         variance = np.einsum("ij,ij->i", loadings, loadings) + own
         variance[variance == 0] = 1.0
-        statistics = (loadings / np.sqrt(variance)[:, None]).astype(np.float32) @ shared
-        share = (own / variance).astype(np.float32)
-        noisy = share > NEGLIGIBLE_SHARE
-        noise = np.random.default_rng([1, chunk.start]).standard_normal(
-            (int(noisy.sum()), draws), dtype=np.float32
-        )
-        statistics[noisy] += np.sqrt(share[noisy])[:, None] * noise
-        return np.maximum(statistics.max(axis=0), -statistics.min(axis=0)).astype(np.float64)
+        loadings = (loadings / np.sqrt(variance)[:, None]).astype(np.float32)
+        spreads = np.sqrt(own / variance).astype(np.float32)
+        seeded, found = np.random.default_rng([1, chunk.start]), np.zeros(draws)
+        for at in block_slices(len(own), _POINTS_TOGETHER):
+            statistics = many_normals(seeded, at.stop - at.start, draws)
+            statistics *= spreads[at, None]
+            statistics += loadings[at] @ shared
+            found = np.maximum(found, np.abs(statistics, out=statistics).max(axis=0))
+        return found
 
     maxima = np.max(map_threads(largest, chunks), axis=0)
     if not math.isinf(df):
