@@ -7,7 +7,7 @@ several others read is evaluated, and saved, once.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from functools import reduce
 
@@ -42,6 +42,10 @@ class Evaluation:
         if node not in self._slopes:
             self._slopes[node] = node.slope(self)
         return self._slopes[node]
+
+    def adopt(self, other: Evaluation, alike: Callable[[Node], bool]) -> None:
+        """Take over the other's values of the nodes that are `alike` at both blocks."""
+        self._values |= {node: value for node, value in other._values.items() if alike(node)}
 
     def dense_slope(self, node: Node) -> Floats:
         slope = self.slope(node)

@@ -7,12 +7,10 @@ correction; the spread of those scores counts the variance of averaging over row
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import linalg
 
 from npivo.arrays import Floats, Integers
 from npivo.blocks import single_threaded_blas
@@ -20,13 +18,15 @@ from npivo.caller import warn
 from npivo.constants import ANCHORS, EVALUATIONS, SAMPLE_ROWS, SURVEY_ROWS, SURVEY_ROWS_PER_GROUP
 from npivo.diagnostics.records import Effects
 from npivo.errors import NpivoError
-from npivo.fit import Correction, Curve, Fit, Grouping
-from npivo.inference.few_clusters import by_own_clusters
+from npivo.fit import Curve, Fit, Grouping
+from npivo.gp.algebra import spans
+from npivo.inference.scoring import PlugIn, corrected_means, plug_in_means
 from npivo.inference.terms import Term
+from npivo.inference.together import linearise_all
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 
-MOST_AVERAGES = 4_000  # their covariance matrix, and a block's scores, take 130 MB each
+MOST_AVERAGES = 4_000  # their covariance matrix takes 130 MB
 _SMALL_GROUP = 20
 
 
@@ -47,13 +47,15 @@ def average(
     coefficient_covariance: Floats | None = None,
     *,
     similar: bool = False,
+    weak: bool = True,
 ) -> Effects:
     """Each term's average in each group, the terms of one group together, in encoded units.
 
     The averages are debiased, unless `coefficient_covariance` is given: they are then plug-in
     estimates that take the fit's error from it. `similar` terms, such as f at neighbouring doses,
     are not all evaluated on all rows: the second pass evaluates a few anchors and predicts the
-    other terms from them, and the noise of what that leaves out is counted.
+    other terms from them, and the noise of what that leaves out is counted. Unless `weak`,
+    they may lack their weakness.
     """
     if grouping.count * len(terms) > MOST_AVERAGES:
         raise NpivoError(
@@ -75,26 +77,24 @@ def average(
             anchors, loadings = _choose_anchors(survey.noise.sum(axis=0), rows.count)
         leftover = np.eye(len(terms))
         leftover[anchors] -= loadings
-        covariance = linalg.block_diag(*(leftover.T @ survey.noise @ leftover))
-        correction = None
-        if coefficient_covariance is None:
-            correction = fit.correction(rows, survey.gradients, grouping)
-        else:
-            covariance += gradients @ coefficient_covariance @ gradients.T
+        unexplained = leftover.T @ survey.noise @ leftover
 
     anchor_terms = tuple(terms[anchor] for anchor in anchors)
-    scores = _Scores(
-        curve,
-        anchor_terms,
-        loadings,
-        survey.means[:, anchors],
-        grouping,
-        totals / rows.count,
-        correction,
-    )
-    found = _mean_of(scores, rows, correction)
-    covariance = found.covariance + (covariance + covariance.T) / 2
-    return replace(found, estimates=survey.means.ravel() + found.estimates, covariance=covariance)
+    centers, shares = survey.means[:, anchors], totals / rows.count
+    plug_in = PlugIn(curve, anchor_terms, loadings, centers, grouping, shares)
+    if coefficient_covariance is None:
+        with single_threaded_blas():
+            correction = fit.correction(rows, survey.gradients, grouping)
+        found = corrected_means(rows, correction, plug_in, weak)
+        covariance = found.covariance
+    else:
+        found = plug_in_means(rows, plug_in)
+        with single_threaded_blas():
+            covariance = found.covariance + gradients @ coefficient_covariance @ gradients.T
+    for group, own in zip(spans([len(terms)] * grouping.count), unexplained, strict=True):
+        covariance[group, group] += own
+    estimates = survey.means.ravel() + found.estimates
+    return replace(found, estimates=estimates, covariance=(covariance + covariance.T) / 2)
 
 
 def gradients_of(curve: Curve, rows: Rows, terms: tuple[Term, ...]) -> Floats:
@@ -106,50 +106,7 @@ def weighted_responses(fit: Fit, rows: Rows, grouping: Grouping) -> Effects:
     """Each group's instrument-weighted response to each treatment column, in encoded units."""
     with single_threaded_blas():
         correction = fit.weighted_response(rows, grouping)
-    return _mean_of(correction.scores, rows, correction)
-
-
-def _mean_of(
-    scores: Callable[[Block], Floats], rows: Rows, correction: Correction | None
-) -> Effects:
-    total, spread = rows.score_moments(scores)
-    # Only residuals are shrunk by fitting; a plain mean uses one parameter.
-    parameters = 1.0 if correction is None else correction.freedom
-    spread *= rows.dependence.small_sample_factor(rows.count, parameters) / rows.count**2
-    if correction is None:
-        return Effects(total / rows.count, spread)
-    count, df = len(total) // 2, None
-    if rows.dependence.clusters:
-        spread, df = by_own_clusters(rows, correction, spread)
-    else:
-        spread += correction.covariance
-    weakness = np.column_stack([np.diagonal(spread, count), np.diagonal(spread)[count:]])
-    return Effects(total[:count] / rows.count, spread[:count, :count], weakness, df)
-
-
-@dataclass(frozen=True)
-class _Scores:
-    """Each row's part in how far the averages lie from those that the survey found."""
-
-    curve: Curve
-    anchors: tuple[Term, ...]
-    loadings: Floats  # (anchors, T)
-    centers: Floats  # (G, anchors)
-    grouping: Grouping
-    shares: Floats  # (G,): of the total weight
-    correction: Correction | None
-
-    def __call__(self, block: Block) -> Floats:
-        values = np.column_stack([term.linearise(self.curve, block)[1] for term in self.anchors])
-        member = self.grouping.indicators(block)
-        centred = (values - member @ self.centers) @ self.loadings
-        scores = (member / self.shares)[:, :, None] * centred[:, None, :]
-        scores = scores.reshape(len(block), self.shares.size * centred.shape[1])
-        if self.correction is None:
-            return scores
-        both = self.correction.scores(block)
-        both[:, : scores.shape[1]] += scores
-        return both
+    return corrected_means(rows, correction)
 
 
 def _group_sizes(rows: Rows, grouping: Grouping) -> tuple[Floats, ...]:
@@ -190,11 +147,8 @@ def _survey_sums(
     curve: Curve, terms: tuple[Term, ...], grouping: Grouping, block: Block
 ) -> tuple[Floats, ...]:
     weighted = grouping.indicators(block).T * block.weights
-    gradients = np.empty((grouping.count, len(terms), len(curve.coefficients)))
-    values = np.ones((len(block), 1 + len(terms)))
-    for place, term in enumerate(terms):
-        features, values[:, 1 + place] = term.linearise(curve, block)
-        gradients[:, place] = weighted @ features
+    gradients, values = linearise_all(terms, curve, block, weighted)
+    values = np.column_stack([np.ones(len(block)), values])
     scaled = (values[weights > 0] * weights[weights > 0, None] for weights in weighted)
     products = np.stack([group.T @ group for group in scaled])
     return weighted.sum(axis=1), gradients, weighted @ values[:, 1:], products
@@ -211,4 +165,5 @@ def _choose_anchors(covariance: Floats, row_count: int) -> tuple[Integers, Float
         anchors.append(best)
         remainder -= np.outer(remainder[best], remainder[best]) / remainder[best, best]
     chosen = np.array(anchors or [0])
-    return chosen, np.linalg.pinv(covariance[np.ix_(chosen, chosen)]) @ covariance[chosen]
+    # The anchors are nearly collinear, so an explicit inverse would lose most of the digits.
+    return chosen, np.linalg.lstsq(covariance[np.ix_(chosen, chosen)], covariance[chosen], 1e-15)[0]

@@ -33,6 +33,7 @@ class Estimand:
     grouping: Grouping = Grouping()  # noqa: RUF009
     route: Route = "debiased"
     similar: bool = False  # the terms lie along one curve: see `average`
+    weak: bool = True  # whether their weakness is wanted, which for many is most of the cost
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,9 @@ def averages_of(estimand: Estimand, fit: Fit, curve_error: Callable[[], Floats])
     mean = partial(average, fit, rows, estimand.terms, grouping, similar=estimand.similar)
     if estimand.route == "plug-in":
         return mean(curve_error())
-    debiased = mean()
     if estimand.route == "debiased":
-        return debiased
+        return mean(weak=estimand.weak)
+    debiased = mean(weak=False)
     # As in Calonico, Cattaneo and Titiunik (2014), the plug-in is the more accurate curve.
     plug_in = mean(np.zeros((len(fit.curve.coefficients),) * 2)).estimates
     gap = debiased.estimates - plug_in

@@ -41,16 +41,15 @@ def by_instruments(schema: Schema, fit: Fit, rows: Rows) -> tuple[Dependence, tu
     )
 
 
-def by_own_clusters(rows: Rows, correction: Correction, sandwich: Floats) -> tuple[Floats, Floats]:
-    """The covariance of a correction's scores, and each estimate's degrees of freedom."""
+def by_own_clusters(rows: Rows, correction: Correction) -> tuple[Floats, Floats, Floats]:
+    """Each estimate's factor for its scores, its least sandwich, and its degrees of freedom."""
     dependence = rows.dependence
     squares, cubes, independent = concentration(rows, correction.influence)
     even, count = 1 / dependence.clusters, len(squares)
     squares, cubes = squares.clip(even), cubes.clip(even**2)
-    scales = np.tile(np.sqrt(unshrinking(squares) / unshrinking(dependence.squares)), 2)
-    sandwich, own = sandwich * np.outer(scales, scales), np.arange(count)
+    scales = np.sqrt(unshrinking(squares) / unshrinking(dependence.squares))
     # One cluster alone shows none of its noise, which is then taken to be that of independent rows.
-    sandwich[own, own] = sandwich[own, own].clip(squares**2 * independent / rows.count)
+    least = squares**2 * independent / rows.count
     df = np.minimum(satterthwaite(squares, cubes), dependence.clusters - 1)
     if few := _count_few(squares, dependence):
         which = f"{few:,} of the {count:,} estimates rest" if count > 1 else "The estimate rests"
@@ -58,7 +57,7 @@ def by_own_clusters(rows: Rows, correction: Correction, sandwich: Floats) -> tup
             f"{which} on few clusters, worth as little as {1 / squares.max():.1f} even ones, "
             f"{_COST}."
         )
-    return sandwich + correction.covariance, df
+    return scales, least, df
 
 
 def _count_few(squares: Floats, dependence: Dependence) -> int:

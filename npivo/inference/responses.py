@@ -63,7 +63,7 @@ class Response:
         self.encoded, self.reference = dose.encode(self.doses[self.complete]), self._reference()
         warn_if_far([(dose.variable, self.with_reference(self.encoded))])
         self.knots, self.reading = choose_knots(self.encoded)
-        self._levels: dict[bytes, Estimate] = {}
+        self._levels: dict[tuple[bytes, bool], Estimate] = {}
 
     def _reference(self) -> Floats | None:
         reference = self.request.reference
@@ -119,22 +119,24 @@ class Response:
         highs = (Setting(variable, knot) for knot in self.knots)
         return tuple(contrast_term(schema, self.dose.name, low, high, "") for high in highs)
 
-    def levels(self, knots: Floats) -> Estimate:
-        """The curve or its slope, with no regard for the reference."""
-        if (key := knots.tobytes()) not in self._levels:
+    def levels(self, knots: Floats, weak: bool = False) -> Estimate:
+        """The curve or its slope, with no regard for the reference. See `Estimand.weak`."""
+        key = knots.tobytes(), weak or (knots.tobytes(), True) in self._levels
+        if key not in self._levels:
             terms, request = self.level_terms(knots), self.request
             if request.at is None and request.by is None and np.array_equal(knots, self.knots):
                 table = default_table(self.analysis, self.dose.variable, self.slope)
                 assert table.own_variance is not None
                 found = estimate_in_user_units(terms, Estimate(table.averages, table.own_variance))
             else:
-                found = self._estimate(terms)
+                found = self._estimate(terms, weak)
             self._levels[key] = found
         return self._levels[key]
 
-    def _estimate(self, terms: tuple[Term, ...]) -> Estimate:
+    def _estimate(self, terms: tuple[Term, ...], weak: bool = True) -> Estimate:
         live = self.analysis.live
-        return estimate_in_user_units(terms, live.estimate(curve_estimand(live, terms, self.split)))
+        estimand = replace(curve_estimand(live, terms, self.split), weak=weak)
+        return estimate_in_user_units(terms, live.estimate(estimand))
 
     def band(self) -> WaldBand:
         df = self.analysis.df

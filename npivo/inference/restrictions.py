@@ -67,7 +67,7 @@ class Restriction:
         contrasts = self.cone.contrasts(self._positions(knots[used]), neighbours=False)
         if not len(contrasts):
             return ShapeTest("Shape", null, reason="there are too few doses to show that shape")
-        levels = response.levels(knots).effects
+        levels = response.levels(knots, weak=True).effects
         places = np.arange(0, len(levels.estimates), len(knots))[:, None] + used
         root = covariance_root(levels.covariance[np.ix_(places.ravel(), places.ravel())])
         loadings = (contrasts @ root.reshape(*places.shape, -1)).reshape(-1, len(root))
@@ -79,9 +79,10 @@ class Restriction:
         pvalue = largest_t_pvalue(statistic, loadings / errors[:, None], df)
         return ShapeTest("Shape", null, statistic, pvalue, len(errors))
 
-    def imposed(self, free: Band) -> Band:
+    def imposed(self) -> Band:
         response, knots = self.response, self._knots()
-        test = self.test(knots)
+        # The test comes first, so that the band can share the levels that it needs.
+        test, free = self.test(knots), response.band()
         if rejected := test.pvalue < SHAPE_LEVEL:
             warn(
                 f"The data reject that the dose response in {response.dose.name!r} is {self.words} "
@@ -182,5 +183,4 @@ def _least_t(contrasts: Floats, levels: Effects, errors: Floats) -> float:
 
 
 def shaped_band(response: Response, shape: Any) -> Band:
-    restriction = None if shape is None else Restriction(response, shape)
-    return response.band() if restriction is None else restriction.imposed(response.band())
+    return response.band() if shape is None else Restriction(response, shape).imposed()

@@ -57,7 +57,8 @@ def covariate_bias(system: System, representers: Floats) -> Floats:
     # Only the instruments' part of q should have no such mean.
     own = system.covariates_model().residual(representers)
     exposed = representers if system.schema.proximal else own
-    products = exposed.T @ system.gram @ exposed / system.count
-    leaked = system.leaked(representers) / system.count
-    unseen = MISSED_PER_FITTED * math.prod(system.unlearnt) / rows * system.noise * products / rows
-    return np.asarray(unseen + leaked @ leaked.T)
+    unseen = MISSED_PER_FITTED * math.prod(system.unlearnt) / rows * system.noise / rows
+    leaked = system.leaked(representers).T / system.count
+    # In one product, since thousands of averages make the result far larger than its factors.
+    products = system.gram @ exposed * (unseen / system.count)
+    return np.asarray(np.vstack([exposed, leaked]).T @ np.vstack([products, leaked]))
