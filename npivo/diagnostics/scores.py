@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from npivo.arrays import Floats, Integers
+from npivo.constants import SAMPLE_ROWS
 from npivo.data.span import UNEXPLAINED_WITHIN, Span
 from npivo.gp.algebra import spans
 from npivo.instrumental.system import System
@@ -56,6 +59,33 @@ def measure(system: System, rows: Rows, wanted: dict[str, Moments]) -> dict[str,
 def _scores(system: System, instruments: Floats, residuals: Floats, block: Block) -> Floats:
     columns = system.columns(block)
     return (columns @ instruments) * (columns @ residuals)
+
+
+def covariances_within(rows: Rows, scores: Callable[[Block], Floats]) -> Floats:
+    """(sets, k, k): the covariance of each set's sums, from scores (sets, k, rows) of mean near 0.
+
+    Independent rows skip the products between sets, which would be nearly all of the cost.
+    """
+    if rows.dependence.clusters or rows.dependence.maxlags:
+        sets, size, _ = scores(rows.sample(SAMPLE_ROWS).take(slice(1))).shape
+        covariance = rows.score_moments(partial(_side_by_side, scores))[1]
+        return np.array([covariance[own, own] for own in spans([size] * sets)])
+    weight, totals, squared, crossed, products = rows.sum(partial(_sums_within, scores))
+    means = totals[:, None] / weight
+    half = (crossed[:, :, None] - squared / 2 * means.swapaxes(1, 2)) * means
+    return np.asarray((products - half - half.swapaxes(1, 2)) * rows.dependence.centring_factor)
+
+
+def _side_by_side(scores: Callable[[Block], Floats], block: Block) -> Floats:
+    return scores(block).reshape(-1, len(block)).T
+
+
+def _sums_within(scores: Callable[[Block], Floats], block: Block) -> tuple[Any, ...]:
+    weighted, weights = scores(block), block.weights
+    weighted *= weights
+    sums = weighted @ np.column_stack([np.ones(len(block)), weights])
+    products = weighted @ weighted.swapaxes(1, 2)
+    return weights.sum(), sums[..., 0], weights @ weights, sums[..., 1], products
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from npivo.arrays import Floats, Mask
+from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import single_threaded_blas
 from npivo.constants import (
     CLEAR_WAVE,
@@ -28,6 +28,7 @@ from npivo.constants import (
 )
 from npivo.default.location import locate
 from npivo.default.tuned_fit import TunedFit
+from npivo.diagnostics.scores import covariances_within
 from npivo.errors import NpivoError
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import left_over
@@ -190,21 +191,19 @@ def measure_smoothing(
                 f"smoothing() fits {fitted} functions of the instruments and covariates, and these "
                 f"data, worth about {independent:,.0f} independent rows, are too few for that."
             )
-        waves = np.eye(len(gram))[:, blocks[2]]
-        waves[0] = -gram[0, blocks[2]]
-        count, total = len(columns.frequencies[0]), waves.shape[1] // 2
+        waves = np.r_[blocks[2]]
+        count, total = len(columns.frequencies[0]), len(waves) // 2
         in_x = np.r_[:count, total : total + count]
         projections = (
             _Projection.of(gram, waves, of_o[:, :0], np.hstack([of_o[:, 1:], of_both])),
-            _Projection.of(gram, waves[:, in_x], of_o, of_both),
+            _Projection.of(gram, waves[in_x], of_o, of_both),
         )
-        covariance = rows.score_moments(partial(_scores, columns, effects, projections))[1]
+        covariances = covariances_within(rows, partial(_scores, columns, effects, projections))
     # Fitting shrinks the residuals, the more so where few clusters carry the information.
     shrinkage = left_over(1, fitted / independent) * within / rows.count
-    covariance = covariance / (rows.count**2 * shrinkage)
-    split = total * (TRACE_PROBES + 1)
-    squares, errors = projections[0].corrected(covariance[:split, :split])
-    beyond = Spectrum(extents[0], *projections[1].corrected(covariance[split:, split:]))
+    covariances = covariances / (rows.count**2 * shrinkage)
+    squares, errors = projections[0].corrected(covariances[:total])
+    beyond = Spectrum(extents[0], *projections[1].corrected(covariances[total:]))
     strong = _leading(
         beyond.clear & (within * fit.system.effective_rows / rows.count * beyond.squares > WEAK_F)
     )
@@ -287,41 +286,49 @@ def _orthonormal(gram: Floats, *blocks: slice) -> list[Floats]:
 
 @dataclass(frozen=True)
 class _Projection:
-    """K waves on a basis. Its matrices are weights on the columns: for K cosines, then K sines."""
+    """K waves on a basis. Its arrays have a row for each of K cosines, then for each of K sines."""
 
-    waves: Floats  # each pair has norm 1
-    fitted: Floats
-    residuals: Floats
-    probes: Floats  # random sums of the basis, for the cosines and then for the sines
-    shares: Floats  # (K,): the squared norms of `fitted`
+    places: Integers  # of the waves among the columns
+    means: Floats
+    scales: Floats  # which give each pair the norm 1
+    # Weights on the columns before the waves: the waves' fits, what `known` explains of them if
+    # there is any, and random sums of the basis for the cosines and then for the sines.
+    weights: Floats
+    shares: Floats  # (K,): the squared norms of the fits
 
     @classmethod
-    def of(cls, gram: Floats, waves: Floats, known: Floats, basis: Floats) -> _Projection:
+    def of(cls, gram: Floats, places: Integers, known: Floats, basis: Floats) -> _Projection:
         """`known` is orthogonal to `basis`, and what it explains is neither signal nor noise."""
+        waves, means = np.eye(len(gram))[:, places], gram[0, places]
+        waves[0] = -means
         sizes = _pair_sums(np.sum(waves * (gram @ waves), axis=0))
-        waves = waves / np.tile(np.sqrt(sizes.clip(_REDUNDANT)), 2)
-        coefficients = basis.T @ gram @ waves
-        fitted = basis @ coefficients
-        residuals = waves - fitted - known @ (known.T @ gram @ waves)
+        scales = np.tile(sizes.clip(_REDUNDANT) ** -0.5, 2)
+        products = gram @ waves * scales
+        coefficients = basis.T @ products
+        explained = [known @ (known.T @ products)] if known.size else []
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (basis.shape[1], 2 * TRACE_PROBES))
-        return cls(waves, fitted, residuals, basis @ signs, _pair_sums((coefficients**2).sum(0)))
+        weights = np.hstack([basis @ coefficients, *explained, basis @ signs])[: places[0]].T
+        shares = _pair_sums((coefficients**2).sum(axis=0))
+        return cls(places, means[:, None], scales[:, None], weights, shares)
 
-    def scores(self, values: Floats) -> Floats:
-        """For each wave, the influence of a row on its share, then each probe times its noise."""
-        waves, fitted, left = (values @ each for each in (self.waves, self.fitted, self.residuals))
-        influence = _pair_sums(fitted * (fitted + 2 * left)) - self.shares * _pair_sums(waves**2)
-        probes = (values @ self.probes).reshape(len(values), 2, TRACE_PROBES)
-        noise = left.reshape(len(values), 2, -1).swapaxes(1, 2) @ probes
-        return np.concatenate([influence[:, :, None], noise], axis=2).reshape(len(values), -1)
+    def fill_scores(self, values: Floats, out: Floats) -> None:
+        """(K, 1 + probes, rows): a row's influence on a share, then each probe times its noise."""
+        waves = (values.T[self.places] - self.means * values[:, 0]) * self.scales
+        sums, probes = np.split(self.weights @ values.T[: self.places[0]], [-2 * TRACE_PROBES])
+        fits = sums.reshape(-1, *waves.shape)
+        fitted, left = fits[0], waves - fits.sum(axis=0)
+        out[:, 0] = _pair_sums(fitted * (fitted + 2 * left))
+        out[:, 0] -= self.shares[:, None] * _pair_sums(waves**2)
+        pairs = (each.reshape(2, -1, len(values)) for each in (left, probes))
+        np.einsum("aki,api->kpi", *pairs, out=out[:, 1:])
 
-    def corrected(self, covariance: Floats) -> tuple[Floats, Floats]:
-        """The shares less their bias, and their standard errors, from the scores' covariance.
+    def corrected(self, own: Floats) -> tuple[Floats, Floats]:
+        """The shares less their bias, and their errors, from the covariance of each wave's scores.
 
         If V is the covariance of a wave's coefficients, the bias is tr V, and where there is no
         signal the variance is 2 tr V^2. The probes estimate both (Hutchinson 1989), at far less
         cost than V itself.
         """
-        own = np.array([covariance[at, at] for at in spans([TRACE_PROBES + 1] * len(self.shares))])
         traces = np.diagonal(own, axis1=1, axis2=2)[:, 1:]
         between = (own[:, 1:, 1:] ** 2).sum(axis=(1, 2)) - (traces**2).sum(axis=1)
         floor = 2 * between.clip(0) / (TRACE_PROBES * (TRACE_PROBES - 1))
@@ -331,7 +338,7 @@ class _Projection:
 
 
 def _pair_sums(values: Floats) -> Floats:
-    cosines, sines = np.split(values, 2, axis=-1)
+    cosines, sines = np.split(values, 2)
     return np.asarray(cosines + sines)
 
 
@@ -339,4 +346,8 @@ def _scores(
     columns: _WaveColumns, effects: LevelEffects, projections: tuple[_Projection, ...], block: Block
 ) -> Floats:
     values = effects.remove(block, columns(block))
-    return np.hstack([projection.scores(values) for projection in projections])
+    counts = [len(projection.shares) for projection in projections]
+    scores = np.empty((sum(counts), 1 + TRACE_PROBES, len(block)))
+    for projection, own in zip(projections, spans(counts), strict=True):
+        projection.fill_scores(values, scores[own])
+    return scores
