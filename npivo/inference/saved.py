@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from npivo.arrays import Floats
 from npivo.caller import warn
@@ -14,6 +14,7 @@ from npivo.data.dataset import Dataset
 from npivo.diagnostics.records import Diagnostics, Effects
 from npivo.fit import Fit
 from npivo.inference.analysis import Analysis, Recipe
+from npivo.inference.levels import within_levels
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.rows.sampling import draw_sample
@@ -32,6 +33,7 @@ class Tables:
     diagnostics: Diagnostics | None
     influence: dict[str, float] | None
     other_effects: Effects | None = None
+    within_levels: int = 0  # leading columns from which `covariance` takes the levels' effects out
 
 
 class SavedAnalysis(Analysis):
@@ -66,9 +68,14 @@ class SavedAnalysis(Analysis):
 
     @property
     def curve_with_covariance(self) -> tuple[StoredCurve, Floats]:
-        if self.tables.covariance is not None:
-            return self.curve, self.tables.covariance
-        return self.once("judged", lambda: self.curve.judged_by(*self.live.curve_with_covariance))
+        covariance, curve = self.tables.covariance, self.curve
+        if covariance is None:
+            return self.once("judged", lambda: curve.judged_by(*self.live.curve_with_covariance))
+        if count := self.tables.within_levels:
+            curve = self.once(
+                "within", partial(within_levels, curve, count, self.schema, self.rows)
+            )
+        return curve, covariance
 
     @property
     def sample(self) -> Block:

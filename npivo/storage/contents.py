@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from npivo.arrays import Floats
 from npivo.caller import warn
+from npivo.curve.stored import StoredCurve
 from npivo.data.build import Encoded
 from npivo.data.dataset import NO_ROWS, SAVED_SAMPLE_ROWS, Dataset
 from npivo.data.index import PlainIndex
@@ -13,6 +15,7 @@ from npivo.inference.analysis import Analysis, Recipe
 from npivo.inference.saved import Refit, SavedAnalysis, Tables
 from npivo.rows.fold import Rows
 from npivo.rows.partitions import Lazy, Local
+from npivo.storage.levels import without_level_table
 from npivo.storage.schema import SavedFit, SavedRows
 
 _EXACT_LANDMARKS = (
@@ -26,7 +29,7 @@ def contents_of(analysis: Analysis, rows: bool) -> SavedFit:
     dataset, recipe = analysis.dataset, analysis.recipe
     if not rows and recipe.settings.get("rank") == "exact":
         warn(_EXACT_LANDMARKS)
-    curve, covariance = analysis.curve_with_covariance
+    curve, covariance, within_levels = _curve_to_save(analysis, rows)
     tables = Tables(
         covariance,
         analysis.lengthscales,
@@ -35,6 +38,7 @@ def contents_of(analysis: Analysis, rows: bool) -> SavedFit:
         analysis.diagnostics,
         analysis.influence,
         analysis.other_effects,
+        within_levels,
     )
     responses = _dose_responses(analysis, rows)
     answered = {table.treatment for table in responses}
@@ -88,6 +92,17 @@ def analysis_of(saved: SavedFit, refit: Refit, trust: bool) -> SavedAnalysis:
     )
     doses.remember(analysis, saved.grids, saved.dose_responses)
     return analysis
+
+
+def _curve_to_save(analysis: Analysis, rows: bool) -> tuple[StoredCurve, Floats | None, int]:
+    """With the `Tables` fields `covariance` and `within_levels`."""
+    if rows and isinstance(analysis, SavedAnalysis) and analysis.tables.within_levels:
+        return analysis.curve, analysis.tables.covariance, analysis.tables.within_levels
+    dataset, (curve, covariance) = analysis.dataset, analysis.curve_with_covariance
+    count = 0
+    if rows and dataset.has_rows and not dataset.sampled and analysis.rows.in_memory:
+        curve, count = without_level_table(curve, analysis.schema, analysis.rows)
+    return curve, covariance, count
 
 
 def _dose_responses(analysis: Analysis, rows: bool) -> tuple[doses.DoseTable, ...]:

@@ -79,7 +79,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The results
     "tables": (
         Tables,
-        "covariance lengthscales effects estimand diagnostics influence other_effects",
+        "covariance lengthscales effects estimand diagnostics influence other_effects "
+        "within_levels",
     ),
     "effects": (Effects, "estimates covariance weakness df"),
     "diagnostics": (

@@ -43,7 +43,7 @@ FITS = {
 
 @pytest.mark.filterwarnings("ignore::npivo.NpivoWarning")
 def test_saved_fits_answer_as_before_in_a_new_process(tmp_path):
-    data, scope = draw(600).assign(many=lambda d: d.index % 301), {}
+    data, scope = draw(600).assign(many=lambda d: d.index % 31), {}
     exec(ANSWERS, scope)
     data.to_pickle(tmp_path / "data")
     fitted = {name: fit(data) for name, fit in FITS.items()}
