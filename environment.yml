@@ -10,14 +10,21 @@ dependencies:
   # reticulate is not built for R 4.6 yet.
   - r-base=4.5
   - r-reticulate
+  - r-bit64
   - r-broom
+  - r-fixest
   - r-generics
+  - r-ggplot2
+  - r-haven
   - r-ivreg
   - r-lintr
+  - r-lmtest
+  - r-marginaleffects
   - r-mgcv
   - r-modelsummary
   - r-roxygen2
   - r-sandwich
+  - r-survey
   - r-testthat
   - r-withr
   # For the vignettes
