@@ -46,3 +46,19 @@ def best_split(
                 if gain > best * (1 + 1e-9):
                     best, best_column, best_bin = gain, column, code
     return best, best_column, best_bin
+
+
+@compiled
+def cuts_below(cuts: Floats, values: Floats) -> NDArray[np.uint16]:
+    """As `searchsorted`, whose branches are ten times as slow on values in random order."""
+    step = 1
+    while 2 * step <= len(cuts):
+        step *= 2
+    padded, counts = np.full(2 * step, np.inf), np.zeros(len(values), np.uint64)
+    padded[1 : len(cuts) + 1] = cuts
+    while step:
+        for at in range(len(values)):
+            further = counts[at] + np.uint64(step)
+            counts[at] += np.uint64(step) * np.uint64(padded[further] < values[at])
+        step //= 2
+    return counts.astype(np.uint16)

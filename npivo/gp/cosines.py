@@ -7,10 +7,12 @@ directions in which it bends, so they reach smooth surfaces and products in many
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from npivo._compiled.cosine import cosine
+from npivo._compiled.waves import descend
 from npivo.arrays import Floats, Mask
 from npivo.constants import (
     AMPLITUDE_PRICE,
@@ -42,48 +44,32 @@ class Cosines:
 def learn_cosines(
     inputs: Floats, target: Floats, weights: Floats, held_out: Mask
 ) -> tuple[Cosines, Floats]:
-    """The waves and their amplitudes, by Adam (Kingma and Ba 2015) on rows in random order.
+    """The waves and their amplitudes, from rows in random order.
 
     The inputs are standardised, and the weights add up to the independent rows that they are worth.
     There are no waves if the held-out rows show no sign of a surface.
     """
     width, scale = inputs.shape[1], np.sqrt(np.average(target**2, weights=weights)) + 1e-300
-    design = np.column_stack([inputs, np.ones(len(inputs)), target / scale]).astype(np.float32)
-    rows, held, worth = design[~held_out], design[held_out], float(weights[~held_out].sum())
-    batches = np.array_split(np.arange(len(rows)), max(len(rows) // COSINE_BATCH_ROWS, 1))
-    shares = (weights[~held_out] * len(batches) / worth).astype(np.float32)
-    rng = np.random.default_rng(0)
-    parameters = np.zeros((width + 2, COSINES), np.float32)
-    angles, frequencies, amplitudes = parameters[:-1], parameters[:-2], parameters[-1]
+    design = np.column_stack([inputs, np.ones(len(inputs))]).astype(np.float32, order="C")
+    target, worth = (target / scale).astype(np.float32), float(weights[~held_out].sum())
+    count = int(np.sum(~held_out))
+    batches = max(count // COSINE_BATCH_ROWS, 1)
+    shares = (weights[~held_out] * batches / worth).astype(np.float32)
+    rng, state = np.random.default_rng(0), np.zeros((3, width + 2, COSINES), np.float32)
+    angles, frequencies, amplitudes = state[0, :-1], state[0, :-2], state[0, -1]
     angles[-1] = rng.uniform(0, 2 * np.pi, COSINES)
     frequencies[:] = rng.normal(size=(width, COSINES)) / np.sqrt(width)
-    gradient, mean, square = np.zeros((3, *parameters.shape), np.float32)
-    steps, noise = round(COSINE_STEPS * np.sqrt(len(rows))), 1.0
-    trial = round(TRIAL_SHARE * steps)
-    for step in range(steps):
-        if step == trial:
-            agreement = np.cos(held[:, :-1] @ angles) @ amplitudes * held[:, -1] * weights[held_out]
-            if agreement.sum() <= PROMISING_T * np.linalg.norm(agreement):
-                return Cosines.none(width), np.empty(0)
-        places = batches[step % len(batches)]
-        batch, share = rows[places[0] : places[-1] + 1], shares[places[0] : places[-1] + 1]
-        phases = batch[:, :-1] @ angles
-        waves = np.cos(phases)
-        errors = waves @ amplitudes - batch[:, -1]
-        weighted = errors * share
-        noise += 0.05 * (float(weighted @ errors) - noise)
-        gradient[:-1] = (batch[:, :-1].T * weighted) @ np.sin(phases, out=phases) * -amplitudes
-        gradient[-1] = weighted @ waves
+    edges = np.arange(batches + 1) * count // batches
+    train = partial(descend, design[~held_out], target[~held_out], shares, edges, state)
+    steps = round(COSINE_STEPS * np.sqrt(count))
+    rates, trial = COSINE_RATE * (1 - np.arange(steps) / steps), round(TRIAL_SHARE * steps)
+    prices = FREQUENCY_PRICE / worth, AMPLITUDE_PRICE / worth, NEGLIGIBLE_SQUARE
 
-        squares, sizes = frequencies**2, amplitudes**2
-        of_input = (squares @ sizes)[:, None] / (sizes.sum() + 1e-9)
-        variances = (squares + of_input) / 2 + NEGLIGIBLE_SQUARE if step >= trial else 1.0
-        gradient[:-2] += FREQUENCY_PRICE * noise / worth * frequencies / variances
-        gradient[-1] += AMPLITUDE_PRICE * noise / worth * amplitudes / (sizes + NEGLIGIBLE_SQUARE)
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient**2 - square)
-        spread = np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-5
-        parameters -= COSINE_RATE * (1 - step / steps) * mean / spread
+    noise = train(1.0, 0, rates[:trial], prices, False)
+    agreement = np.cos(design[held_out] @ angles) @ amplitudes * (target * weights)[held_out]
+    if agreement.sum() <= PROMISING_T * np.linalg.norm(agreement):
+        return Cosines.none(width), np.empty(0)
+    noise = train(noise, trial, rates[trial:], prices, True)
 
     evidence = (frequencies * amplitudes) ** 2 * worth / noise
     freedom = float(np.sum(evidence / (1 + evidence)))

@@ -33,13 +33,17 @@ class Ridge:
     """A regression whose coefficients have the prior N(0, noise I), with the noise profiled out."""
 
     coefficients: Floats
-    covariance: Floats  # of the posterior, over the noise
+    root: Floats  # a factor of `covariance`
     noise: float
     log_evidence: float
     rows: float
 
+    def covariance(self, span: slice = slice(None)) -> Floats:
+        """Of some coefficients' posterior, over the noise."""
+        return np.asarray(self.root[span] @ self.root[span].T)
+
     def degrees_of_freedom(self, span: slice) -> float:
-        return float(np.sum(1 - np.diagonal(self.covariance)[span]))
+        return float(len(self.root[span]) - np.einsum("ij,ij", self.root[span], self.root[span]))
 
     def log_bayes_factor(self, span: slice) -> float:
         """The evidence for some coefficients against their being zero (Savage and Dickey)."""
@@ -49,14 +53,15 @@ class Ridge:
 
     def _precision_root(self, span: slice) -> Floats:
         # Rounding can leave a block of the covariance just short of positive.
-        return posterior_factor(self.covariance[span, span] * 1e13) * 10**6.5
+        return posterior_factor(self.covariance(span) * 1e13) * 10**6.5
 
     def without(self, span: slice) -> Ridge:
         """The posterior given that some coefficients are zero; the noise stays as it is."""
         root = self._precision_root(span)
-        link = self.covariance[:, span] @ root
+        fixed = self.root[span].T @ root  # orthonormal: the directions that no longer vary
+        link = self.root @ fixed
         coefficients = self.coefficients - link @ (self.coefficients[span] @ root)
-        return replace(self, coefficients=coefficients, covariance=self.covariance - link @ link.T)
+        return replace(self, coefficients=coefficients, root=self.root - link @ fixed.T)
 
     def amplitude_gradient(self, span: slice) -> float:
         size = self.coefficients[span] @ self.coefficients[span]
@@ -67,7 +72,8 @@ class Ridge:
 
         The arguments are the weighted products q'q, features'q and residuals'q.
         """
-        projected = inner - cross.T @ (self.covariance @ cross)
+        explained = self.root.T @ cross
+        projected = inner - explained.T @ explained
         return (projected - np.outer(outcome, outcome) / (self.rows * self.noise)) / (
             2 * self.noise
         )
@@ -84,7 +90,7 @@ def solve_ridge(gram: Floats, rows: float) -> Ridge:
     projected = gram[-1, :-1] @ factor
     left = max(gram[-1, -1] - projected @ projected, 0.0) + _SMALLEST_NOISE * gram[-1, -1] + 1e-300
     log_evidence = np.log(np.diagonal(factor)).sum() - rows * np.log(left) / 2
-    return Ridge(factor @ projected, factor @ factor.T, left / rows, float(log_evidence), rows)
+    return Ridge(factor @ projected, factor, left / rows, float(log_evidence), rows)
 
 
 def log_prior(logs: Floats, is_amplitude: Mask) -> tuple[float, Floats, Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from npivo._compiled.gram import gaussian_lengthscale_gradient
 from npivo.arrays import Floats, Integers
+from npivo.blocks import map_threads
 from npivo.constants import FLAT
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import Derivatives, Ridge, left_over, solve_ridge
@@ -121,14 +122,16 @@ class Likelihood:
         )
 
     def _solve(self, terms: list[KernelTerm]) -> tuple[Ridge, list[Floats], list[Floats]]:
-        raws, factors = [], []
-        for term, span in zip(terms, self.columns, strict=True):
-            raw, factor = term(self.problem.points), term.prior_factor()
+        def fill(at: int) -> tuple[Floats, Floats]:
+            raw, factor = terms[at](self.problem.points), terms[at].prior_factor()
             raw *= self.root[:, None]
-            np.matmul(raw, factor, out=self.design[:, span])
-            raws.append(raw)
-            factors.append(factor)
-        return solve_ridge(self.design.T @ self.design, self.rows), raws, factors
+            np.matmul(raw, factor, out=self.design[:, self.columns[at]])
+            return raw, factor
+
+        filled = map_threads(fill, range(len(terms)))
+        halves = np.array_split(self.design, 2)
+        ridge = solve_ridge(np.add(*map_threads(lambda half: half.T @ half, halves)), self.rows)
+        return ridge, [raw for raw, _ in filled], [factor for _, factor in filled]
 
     def derivatives(self, logs: Floats) -> Derivatives:
         terms = self.terms_at(logs)
@@ -137,18 +140,19 @@ class Likelihood:
         residuals = self.design[:, -1] - features @ theta
         # The likelihood's derivative in the features is design @ pull.
         pull = np.vstack([-np.outer(theta, theta), theta]) / ridge.noise
-        pull[:-1] -= ridge.covariance
+        pull[:-1] -= (covariance := ridge.covariance())
         gradient = np.empty_like(logs)
         directions = np.empty((len(residuals), len(logs)))
-        for term, raw, factor, span, member, own in zip(
-            terms, raws, factors, self.columns, self.members, self.parameters, strict=True
-        ):
+
+        def fill(at: int) -> None:
+            term, raw, factor = terms[at], raws[at], factors[at]
+            span, member, own = self.columns[at], self.members[at], self.parameters[at]
             points, landmarks = term.bumps.scaled(self.problem.points), term.bumps.scaled_landmarks
             among, weights = term.bumps.landmark_gram(), factor @ theta[span]
             in_raw = self.design @ (pull[:, span] @ factor.T)
             in_raw *= raw
             inner = np.outer(theta[span], theta[span]) / ridge.noise - np.eye(len(weights))
-            inner += ridge.covariance[span, span]
+            inner += covariance[span, span]
             in_among = among * (factor @ inner @ factor.T) / term.amplitude
             by_column = 2 * gaussian_lengthscale_gradient(points, landmarks, in_raw)
             by_column -= gaussian_lengthscale_gradient(landmarks, landmarks, in_among)
@@ -160,6 +164,8 @@ class Likelihood:
             stretch += raw @ (factor @ (factor.T @ (moved @ member)))
             directions[:, own.start] = raw @ weights
             directions[:, own.start + 1 : own.stop] = stretch
+
+        map_threads(fill, range(len(terms)))
         curvature = ridge.average_information(
             directions.T @ directions, features.T @ directions, residuals @ directions
         )

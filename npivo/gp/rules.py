@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npivo._compiled.splits import best_split
+from npivo._compiled.splits import best_split, cuts_below
 from npivo.arrays import Floats, Integers, Mask
 from npivo.blocks import block_slices
 from npivo.constants import (
@@ -94,7 +94,7 @@ class RuleSearch:
     def __init__(self, inputs: Floats, weights: Floats) -> None:
         self.inputs, self.weights = np.asfortranarray(inputs), weights
         self.cuts = [_cuts(column[:_CUT_ROWS]) for column in self.inputs.T]
-        self.bins = np.array(list(map(np.searchsorted, self.cuts, self.inputs.T)), np.uint16)
+        self.bins = np.array(list(map(cuts_below, self.cuts, self.inputs.T)))
         self.price = price_of_a_rule(weights.sum(), inputs.shape[1])
 
     def extended(self, rules: Rules, target: Floats, rounds: int) -> Rules:
@@ -179,4 +179,4 @@ class RuleSearch:
 def _cuts(column: Floats) -> Floats:
     """Midway between neighbouring values, so that rounding moves no row across a cut."""
     values = np.unique(column.round(9))
-    return np.asarray((values[:-1] + values[1:]) / 2)[:: -(-len(values) // RULE_CUTS)]
+    return np.array((values[:-1] + values[1:])[:: -(-len(values) // RULE_CUTS)] / 2)

@@ -5,13 +5,12 @@ Each kind of learner fails where another holds, so all compete in one ridge regr
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from npivo.arrays import Floats, Integers, Mask
-from npivo.blocks import block_slices, map_threads
+from npivo.blocks import block_slices, map_threads, stream_threads
 from npivo.constants import COSINE_SPREAD, FEWEST_HELD_OUT, FIRST_RULE_ROUNDS, FLAT, RULE_ROUNDS
 from npivo.gp.algebra import posterior_factor
 from npivo.gp.cosines import Cosines, learn_cosines
@@ -67,7 +66,7 @@ class SurfaceProblem:
     """Rows in random order. The weights add up to the independent rows that they are worth."""
 
     points: Floats
-    known: Callable[[slice], Floats]  # some rows' other columns, whose prior is N(0, noise I)
+    known: Floats  # the other columns, whose prior is N(0, noise I)
     flat: int  # the first of those are linear controls, which the learners need not see
     target: Floats
     weights: Floats
@@ -90,14 +89,12 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
     def waves(curved: Floats) -> tuple[Cosines, Floats]:
         if inputs.shape[1] < 2 or weights[held_out].sum() < FEWEST_HELD_OUT:
             return no_waves
-        return learn_cosines(inputs, linear_residuals(plane, curved, weights), weights, held_out)
+        return learn_cosines(inputs, curved, weights, held_out)
 
     # Each learner first sees the whole surface, and then only what the others have not claimed.
     search, target = RuleSearch(inputs, weights), target - fit.part(slice(regression.flat))
-    first = waves(target)
-    products = screen_products(
-        inputs, linear_residuals(plane, target, weights), weights, search.price
-    )
+    curved = linear_residuals(plane, target, weights)
+    first, products = waves(curved), screen_products(inputs, curved, weights, search.price)
     sparse = Sparse(products, search.extended(NO_RULES, target, FIRST_RULE_ROUNDS))
     if len(first[1]) or sparse:
         fit = _Joint(regression, inputs, *first, sparse)
@@ -116,7 +113,8 @@ def learn_surface(regression: SurfaceProblem, columns: Integers) -> tuple[Floats
         )
         fit = _Joint(regression, inputs, *first, Sparse(products, rules)).pruned(search.price)
     if fit.sparse:
-        fit = _Joint(regression, inputs, *waves(target - fit.part(fit.chosen)), fit.sparse)
+        curved = linear_residuals(plane, target - fit.part(fit.chosen), weights)
+        fit = _Joint(regression, inputs, *waves(curved), fit.sparse)
 
     gain, error = fit.gain_from_waves()
     waved = gain > error
@@ -158,7 +156,7 @@ class _Joint:
             cosines,
             sparse,
         )
-        known = regression.known(slice(1)).shape[1]
+        known = regression.known.shape[1]
         self.waved = slice(known, known + len(amplitudes))
         self.chosen = slice(self.waved.stop, None)
         spread = np.sqrt(np.average(regression.target**2, weights=regression.weights)) + 1e-300
@@ -166,19 +164,18 @@ class _Joint:
         waves = COSINE_SPREAD * np.abs(amplitudes) / spread
         self.scale = np.concatenate([np.ones(known), waves, flat])
         blocks = block_slices(len(inputs))
-        self.grams = np.sum(map_threads(self._products, blocks), axis=0)  # trained, and held out
-
-    def _columns(self, rows: slice) -> Floats:
-        inputs = self.inputs[rows]
-        parts = self.regression.known(rows), self.cosines(inputs), self.sparse(inputs)
-        return np.hstack(parts) * self.scale
+        whole, held = sum(stream_threads(self._products, blocks), np.zeros((2, 1, 1)))
+        scale = np.append(self.scale, 1.0)
+        self.grams = np.array([whole - held, held]) * np.outer(scale, scale)
 
     def _products(self, rows: slice) -> Floats:
-        regression = self.regression
-        columns = np.column_stack([self._columns(rows), regression.target[rows]])
+        """Over all of these rows, and over those that are held out."""
+        regression, inputs = self.regression, self.inputs[rows]
+        parts = regression.known[rows], self.cosines(inputs), self.sparse(inputs)
+        columns = np.column_stack([*parts, regression.target[rows]])
         columns *= np.sqrt(regression.weights[rows, None])
-        parts = columns[~regression.held_out[rows]], columns[regression.held_out[rows]]
-        return np.array([part.T @ part for part in parts])
+        held = columns[regression.held_out[rows]]
+        return np.array([columns.T @ columns, held.T @ held])
 
     def solve(self, with_waves: bool, gram: Floats | None = None) -> Floats:
         gram = self.grams.sum(axis=0) if gram is None else gram
@@ -196,11 +193,20 @@ class _Joint:
 
     def part(self, columns: slice) -> Floats:
         """What some of the columns add to the fit."""
-        coefficients = self.solve(with_waves=True)[columns]
-        blocks = block_slices(len(self.inputs))
-        return np.concatenate(
-            map_threads(lambda rows: self._columns(rows)[:, columns] @ coefficients, blocks)
-        )
+        coefficients = np.zeros(len(self.scale))
+        coefficients[columns] = (self.solve(with_waves=True) * self.scale)[columns]
+        known, waved, chosen = np.split(coefficients, [self.waved.start, self.waved.stop])
+        used = np.flatnonzero(known)
+
+        def of_rows(rows: slice) -> Floats:
+            total = self.regression.known[rows, used] @ known[used]
+            if waved.any():
+                total += self.cosines(self.inputs[rows]) @ waved
+            if chosen.any():
+                total += self.sparse(self.inputs[rows]) @ chosen
+            return total
+
+        return np.concatenate(map_threads(of_rows, block_slices(len(self.inputs))))
 
     def pruned(self, price: float) -> _Joint:
         rows = self.regression.weights.sum()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +34,8 @@ from npivo.rows.block import Block
 
 # A target, after any columns that explain some of it without a penalty.
 Target = Callable[[Block], Floats]
+
+_NONE = np.empty(0, np.int64)
 
 
 def find_hints(space: Workspace, problem: TuningProblem, columns: Integers, by: Floats) -> Floats:
@@ -64,6 +67,13 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
 
     The first `hidden` columns of Block.o are not among those controls.
     """
+    terms = space.choices.of("kernels", partial(_tune_mean, space, target, columns, hidden))
+    return learn(space, target, terms, hidden)
+
+
+def _tune_mean(
+    space: Workspace, target: Target, columns: Integers, hidden: int
+) -> tuple[KernelTerm, ...]:
     points, values = space.layout.points(space.sample), target(space.sample)
     flat = _flat(space.sample, values, hidden)
     problem = space.problem(points, flat, values[:, -1])
@@ -71,7 +81,7 @@ def curved_mean(space: Workspace, target: Target, columns: Integers, hidden: int
     terms = smooth_terms(space, COVARIATES, columns, hints, RANK_OF_MEAN)
     tuned = tune(problem, terms, TUNING_SEED, thorough=False)
     # A needless control costs little, and one that comes and goes would move the estimates.
-    return learn(space, target, tuned.terms or space.for_all_rows(tuned.idle, points), hidden)
+    return tuned.terms or space.for_all_rows(tuned.idle, points)
 
 
 def beyond_kernels(space: Workspace, target: Target, terms: tuple[KernelTerm, ...]) -> Fitted:
@@ -90,7 +100,7 @@ def learn(
         return Fitted()
     factors = tuple(term.prior_factor() for term in terms)
     columns = _MeanColumns(layout, target, hidden, terms, factors)
-    values = space.by_row(lambda block: target(block)[:, -1])
+    known, values = _table(sample, columns)
     if summer.levels:
         gram, effects = summer.products(columns)
         values -= effects.combined(np.append(-_solve(space, gram), 1.0)[:, None])(sample)[:, 0]
@@ -100,13 +110,17 @@ def learn(
         held_out = sample.cluster % HELD_OUT == 0
     regression = SurfaceProblem(
         layout.points(sample),
-        lambda rows: columns(sample.take(rows))[:, :-1],
-        space.control_width + target(sample.take(slice(1))).shape[1] - 1,
+        known,
+        known.shape[1] - sum(map(len, factors)),
         values,
         sample.weights * space.large_worth,
         held_out,
     )
-    coefficients, surface = learn_surface(regression, layout.plain_covariates)
+    searched = space.choices.recalled("has a surface") is not False
+    coefficients, surface = learn_surface(
+        regression, layout.plain_covariates if searched else _NONE
+    )
+    space.choices.note("has a surface", bool(len(surface.coefficients)))
     found = Fitted(surfaces=(surface,) if len(surface.coefficients) else ())
     if summer.levels and found:
         # The levels' effects had taken a share of the surface with them.
@@ -118,6 +132,19 @@ def learn(
     return _with_level_slopes(space, regression, coefficients[: regression.flat], found)
 
 
+def _table(sample: Block, columns: _MeanColumns) -> tuple[Floats, Floats]:
+    """The regressors, held in single precision to halve their memory, and the target."""
+    known = np.empty((len(sample), columns(sample.take(slice(1))).shape[1] - 1), np.float32)
+    target = np.empty(len(sample))
+
+    def fill(rows: slice) -> None:
+        values = columns(sample.take(rows))
+        known[rows], target[rows] = values[:, :-1], values[:, -1]
+
+    map_threads(fill, block_slices(len(sample)))
+    return known, target
+
+
 def _with_level_slopes(
     space: Workspace, regression: SurfaceProblem, flat: Floats, found: Fitted
 ) -> Fitted:
@@ -127,7 +154,7 @@ def _with_level_slopes(
         return found
 
     def fitted(rows: slice) -> Floats:
-        return regression.known(rows)[:, : len(flat)] @ flat + found(points[rows])
+        return regression.known[rows, : len(flat)] @ flat + found(points[rows])
 
     residuals = regression.target - np.concatenate(map_threads(fitted, block_slices(len(points))))
     for levels in layout.large_factors:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from npivo.gp.evidence import left_over
 from npivo.gp.likelihood import TuningProblem
 from npivo.gp.terms import Bumps, KernelTerm, landmark_luck, unplaced_bumps
 from npivo.gp.tuning import typical_lengthscale
+from npivo.nuisance.choices import Choices
 from npivo.nuisance.layout import Layout, controls, make_layout
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows, by_row
@@ -52,6 +53,16 @@ class Workspace:
     level_means: Floats  # on the sample: the absorbed factors' effects on x, z, the controls and y
     rank_scale: float
     first_stage_dependence: float  # as `design_effect`, for the treatments alone
+    choices: Choices = field(default_factory=Choices)
+
+    def within(self, *part: Hashable) -> Workspace:
+        """For one part of the fit, whose choices are noted apart."""
+        return replace(self, choices=self.choices.within(*part))
+
+    @property
+    def afresh(self) -> Workspace:
+        """For the outcome's mean, so that no earlier choice can let the covariates through."""
+        return replace(self, choices=Choices())
 
     @property
     def for_instruments(self) -> Workspace:

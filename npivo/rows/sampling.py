@@ -137,8 +137,15 @@ class _Hasher:
     def in_order(self, block: Block) -> Block:
         # Mixed again, since the keys of the chosen rows are low except for rare levels.
         keys = mixed_bits(self.keys(block) & ~BOOST_BITS)
-        ties = [] if block.cluster is None else [block.cluster]
-        return block.take(np.lexsort([*ties, *block.o.T, *block.z.T, *block.x.T, block.y, keys]))
+        order = np.argsort(keys)
+        same = np.diff(keys[order]) == 0
+        tied = np.append(same, False) | np.append(False, same)
+        rows = np.sort(order[tied])
+        part = block.take(rows)
+        clusters = [] if part.cluster is None else [part.cluster]
+        contents = *clusters, *part.o.T, *part.z.T, *part.x.T, part.y, keys[rows]
+        order[tied] = rows[np.lexsort(contents)]
+        return block.take(order)
 
 
 def _mark(block: Block) -> list[Floats]:

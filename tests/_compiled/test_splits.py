@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from npivo._compiled.splits import best_split
+from npivo._compiled.splits import best_split, cuts_below
 
 
 def test_the_best_split_equals_trying_every_cut():
@@ -27,3 +27,10 @@ def test_the_best_split_equals_trying_every_cut():
     gain, *place = best_split(bins, 9, rows, weights * y, weights, 12)
     assert tuple(place) == max(gains, key=gains.get)
     assert gain == pytest.approx(max(gains.values()))
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 2048])
+def test_cuts_below_is_searchsorted(count):
+    values = np.random.default_rng(0).normal(size=5000)
+    cuts = np.sort(values[:count])
+    assert cuts_below(cuts, values).tolist() == np.searchsorted(cuts, values).tolist()

@@ -32,9 +32,7 @@ def both(o):
 def learn(points, target):
     plane = 100 * np.column_stack([np.ones(ROWS), points])
     held_out = np.arange(ROWS) >= 0.85 * ROWS
-    regression = SurfaceProblem(
-        points, plane.__getitem__, plane.shape[1], target, np.ones(ROWS), held_out
-    )
+    regression = SurfaceProblem(points, plane, plane.shape[1], target, np.ones(ROWS), held_out)
     coefficients, surface = learn_surface(regression, np.arange(points.shape[1]))
     return plane @ coefficients + surface(points), surface
 
