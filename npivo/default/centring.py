@@ -37,16 +37,17 @@ class LeftOut(NamedTuple):
 
 def leave_out(design: StageTwoDesign, block: Block) -> LeftOut:
     features, locations, found = design.features, design.locations, []
+    points = features.layout.points(block)
     for location in locations:
-        values = location.columns(block)
+        values = location.columns(block, points)
         index = location.index_and_errors(block, values)[:, 0]
         plain = block.z @ location.plain - location.plain_jackknife(block, values)
         found.append((index, index - location.jackknife(block, values), plain))
     indices, others, plain = np.transpose(found, (1, 2, 0))
-    points, scales = placed(features.layout, locations, block, indices)
+    points, scales = placed(features.layout, locations, points, indices)
     exogenous = np.empty((len(block), sum(features.exogenous_widths)))
     features.fill_exogenous(block, points, exogenous)
-    regressors = design.embedding.regressors(*placed(features.layout, locations, block, others))
+    regressors = design.embedding.regressors(*placed(features.layout, locations, points, others))
     effects = [location.effects(block)[:, 0] for location in locations]
     resting, plainly = _resting(design, block, exogenous, effects), None
     if block.linear.size or block.absorbed.size:
@@ -68,7 +69,7 @@ def _resting(
         means.append(flat @ trend.linear + curved @ trend.loadings + effect)
         lean = (flat @ trend.linear_lean + curved[:, 0]) * np.linalg.norm(location.plain)
         others.append(lean / unit)
-    still = replace(block, z=np.zeros_like(block.z))
+    still = features.layout.points(replace(block, z=np.zeros_like(block.z)))
     located = placed(features.layout, design.locations, still, np.transpose(means))
     return np.column_stack([design.embedding.summaries(*located), *others])
 

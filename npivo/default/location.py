@@ -61,14 +61,14 @@ class IndexColumns:
     def pulls(self, block: Block) -> Floats:
         return np.asarray(self.pull[0] + block.z @ self.pull[1:])
 
-    def points(self, block: Block) -> Floats:
-        """The layout's points, with the pull in the index's place."""
-        points = self.layout.points(block)
+    def points(self, block: Block, points: Floats | None = None) -> Floats:
+        """The layout's `points`, with the pull put in the index's place."""
+        points = self.layout.points(block) if points is None else points
         points[:, self.layout.index[self.column]] = self.pulls(block)
         return points
 
-    def __call__(self, block: Block) -> Floats:
-        points, flat = self.points(block), controls(block)
+    def __call__(self, block: Block, points: Floats | None = None) -> Floats:
+        points, flat = self.points(block, points), controls(block)
         own, learnt, z, *kernels = self.spans(flat.shape[1])
         out = np.empty((len(block), (kernels or [z])[-1].stop + 1))
         out[:, own], out[:, z] = flat, block.z
@@ -115,16 +115,19 @@ def locate(
     layout: Layout, locations: tuple[Location, ...], block: Block, with_errors: bool = False
 ) -> tuple[Floats, Floats, list[Floats]]:
     """The points with stage I's columns filled in, and each treatment's spread and index errors."""
-    found = [each.index_and_errors(block, each.columns(block), with_errors) for each in locations]
+    points = layout.points(block)
+    found = [
+        each.index_and_errors(block, each.columns(block, points), with_errors) for each in locations
+    ]
     indices = np.column_stack([each[:, 0] for each in found])
-    return *placed(layout, locations, block, indices), [each[:, 1:] for each in found]
+    return *placed(layout, locations, points, indices), [each[:, 1:] for each in found]
 
 
 def placed(
-    layout: Layout, locations: tuple[Location, ...], block: Block, indices: Floats
+    layout: Layout, locations: tuple[Location, ...], points: Floats, indices: Floats
 ) -> tuple[Floats, Floats]:
-    """The points and the spreads, at these indices."""
-    points = layout.points(block)
+    """A copy of the layout's points at these indices, and the spreads there."""
+    points = points.copy()
     points[:, layout.index] = indices
     scales = np.column_stack([location.scale(points) for location in locations])
     treatments = [warped(location.warp, points[:, x]) for x, location in enumerate(locations)]

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
 from npivo.arrays import Floats
 from npivo.constants import EMBEDDING_NOISE, MOST_BLOCK_VARIANCE
-from npivo.default.averaging import average_priors
 from npivo.default.design import StageTwoDesign
-from npivo.default.priors import catalogues, paired_priors, unpaired_priors
+from npivo.default.mirrors import Mirrored, averaged
+from npivo.default.priors import paired_priors, unpaired_priors
 from npivo.default.sketch import sketch_size
-from npivo.gp.algebra import posterior_factor
 from npivo.gp.block_priors import Prior, assemble, column_blocks, isotropic, retuned, whiten
 from npivo.gp.evidence import solve_ridge
-from npivo.gp.splines import Splines
 from npivo.gp.terms import KernelTerm
 from npivo.instrumental import names
 from npivo.nuisance.workspace import Workspace
@@ -50,13 +49,14 @@ def solve_stage_two(
         prior for prior in priors if len(prior.columns) > 0 and prior.columns[0] < curve.stop
     )
 
-    # Each pair in turn is first in line, and its averaged prior goes to the back.
-    for at in range(len(pairs)):
-        pair = priors.pop(first), priors.pop(first)
-        if len(pair[0].columns):
-            splines = design.features.splines[at] if at < len(design.features.splines) else None
-            priors.append(_average_pair(pair, splines, priors, gram, noise, control_function))
-
+    blocks = [
+        Mirrored.of(real, mirror, splines, gram, noise, control_function)
+        for real, mirror, splines in zip_longest(
+            priors[first::2], priors[first + 1 :: 2], design.features.splines
+        )
+        if len(real.columns)
+    ]
+    priors = priors[:first] + averaged(blocks, priors[:first], gram, noise)
     factor = assemble(priors, columns)
     ridge = solve_ridge(whiten(gram, priors), rows)
     return Posterior(factor @ ridge.coefficients, ridge.noise, curve_priors)
@@ -110,32 +110,3 @@ def _error_priors(
         isotropic(names.ERROR, columns, max(size / (rows * ridge.noise), 1e-12))
         for columns, size in zip(blocks, sizes, strict=True)
     ]
-
-
-def _average_pair(
-    pair: tuple[Prior, Prior],
-    splines: Splines | None,
-    others: list[Prior],
-    gram: Floats,
-    noise: float,
-    control_function: bool,
-) -> Prior:
-    """One prior for a block and its mirror that stands for their average."""
-    real, mirror = pair
-    basis = np.eye(len(real.columns))
-    if not splines:
-        basis = real.factor / np.sqrt(real.amplitude or 1.0)
-        own = basis.T @ gram[np.ix_(real.columns, real.columns)] @ basis
-        basis = basis @ np.linalg.eigh(own)[1][:, ::-1]
-    whitened = whiten(gram, [*others, *(replace(prior, factor=basis) for prior in pair)])
-    width = len(basis)
-    count = len(whitened) - 1 - 2 * width
-    root = posterior_factor(whitened[:count, :count])
-    explained = root.T @ whitened[:count, count:]
-    reduced = whitened[count:, count:] - explained.T @ explained
-    size = np.trace(reduced[:width, :width]) if not splines else gram[0, 0]
-    factor = average_priors(
-        reduced, noise, *catalogues(pair, splines, size, noise, control_function)
-    )
-    columns = np.concatenate([real.columns, mirror.columns])
-    return Prior(real.name, columns, np.vstack([basis @ factor[:width], basis @ factor[width:]]))
