@@ -100,7 +100,8 @@ FOREST_LEAF_ROWS = 2  # the learners have taken what is coarser
 FOREST_ROUNDS, FOREST_ROWS_TIMES_ROUNDS = (4, 32), 160_000
 LEAK_ODDS = 1e-3  # for each degree of freedom of the instruments' mean: a simple mean seldom leaks
 LEAK_EVIDENCE = 0.7  # the log Bayes factor over t^2, whose variance in noise is about 0.7
-LEAST_SEEN_LEAK = 0.1  # what the learners left is mostly too fine for the forest as well
+# The forest sees 1 / dimensions^3 of a leak, or a tenth if more: the rest is too fine for it too.
+SIGHT_POWER, LEAST_SEEN_LEAK = 3, 0.1
 MISSED_PER_FITTED = 1.5  # each learner misses about as much as it fits of the noise
 
 # --- Stage I ---------------------------------------------------------------------------------

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 from npivo.arrays import Floats, Integers
-from npivo.constants import LEAK_EVIDENCE, LEAK_ODDS, LEAST_SEEN_LEAK
+from npivo.constants import LEAK_EVIDENCE, LEAK_ODDS, LEAST_SEEN_LEAK, SAMPLE_ROWS, SIGHT_POWER
 from npivo.gp.forest import held_out_forest
 from npivo.gp.surface import ordered_by_contents
 from npivo.instrumental.system import System
@@ -38,11 +38,18 @@ def with_leaks(system: System, space: Workspace) -> System:
     nearby = held_out_forest(
         (inputs[:, order] - centers) / scales, guides, left, sample.weights, units
     )
-    return replace(system, leaks=_leaks(system, space, left, nearby, units))
+    return replace(system, leaks=_leaks(system, space, left, nearby, units, _sight(inputs)))
+
+
+def _sight(inputs: Floats) -> float:
+    """The least share of a leak that the forest sees. In few dimensions, neighbours are close."""
+    rows = inputs[:SAMPLE_ROWS].round(9)
+    dimensions = sum(np.log(len(np.unique(column))) for column in rows.T) / np.log(len(rows))
+    return float(max(max(dimensions, 1.0) ** -SIGHT_POWER, LEAST_SEEN_LEAK))
 
 
 def _leaks(
-    system: System, space: Workspace, left: Floats, nearby: Floats, units: Integers
+    system: System, space: Workspace, left: Floats, nearby: Floats, units: Integers, sight: float
 ) -> Floats:
     """The direct effect on the outcome that a unit of each pull may seem to have.
 
@@ -56,5 +63,5 @@ def _leaks(
     if space.summer.rows.dependence.cov_type == "HAC":
         noise *= space.design_effect / space.large_worth
     log_odds = np.log(LEAK_ODDS * (1 + system.unlearnt[0])) + LEAK_EVIDENCE * seen**2 / noise
-    within_sight = LEAST_SEEN_LEAK * (weights @ pulls**2) + (weights @ (pulls * near_pulls)).clip(0)
+    within_sight = sight * (weights @ pulls**2) + (weights @ (pulls * near_pulls)).clip(0)
     return np.asarray(seen * np.sqrt(expit(log_odds)) / (within_sight + 1e-300))
