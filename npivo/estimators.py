@@ -13,6 +13,7 @@ from npivo.diagnostics.identification import (
     why_no_weighted_response,
 )
 from npivo.errors import NpivoError
+from npivo.fit import Fit
 from npivo.inference.analysis import Analysis, Recipe
 from npivo.inference.few_clusters import by_instruments
 from npivo.kernels import Kernel
@@ -24,8 +25,11 @@ from npivo.schema import Schema
 PUBLISHED = "Kernel2SLS"
 
 
-def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
-    """The settings are keywords below, whose defaults serve the files that lack them."""
+def estimate(recipe: Recipe, dataset: Dataset, rows: Rows, like: Fit | None = None) -> Analysis:
+    """The settings are keywords below, whose defaults serve the files that lack them.
+
+    `like` is a fit of the same model to the same columns.
+    """
     run = _published if recipe.model == PUBLISHED else _default
     settings = {name: value for name, value in recipe.settings.items() if name != "estimand"}
     estimand = recipe.settings.get("estimand")
@@ -44,7 +48,7 @@ def estimate(recipe: Recipe, dataset: Dataset, rows: Rows) -> Analysis:
         )
     # A saved fit's dependence has what its instruments showed, which must not steer a refit.
     even = rows.under(replace(rows.dependence, lopsided=None, shrinking=1.0))
-    fit, chosen = run(dataset.schema, even, recipe.outcomes, **settings)
+    fit, chosen = run(dataset.schema, even, recipe.outcomes, like, **settings)
     # With its choices among the settings, a refit repeats this fit whatever tuning has become.
     recipe = replace(recipe, settings=recipe.settings | chosen)
     if rows.dependence.clusters and not dataset.schema.proximal:
@@ -59,18 +63,20 @@ def _default(
     schema: Schema,
     rows: Rows,
     _: Rows | None,
+    like: Any,
     *,
     pilot: bool,
     rank: int | None = None,
     seed: int = 0,
 ) -> tuple[Any, dict[str, Any]]:
-    return fit_default(schema, rows, rank=rank, control_function=pilot, seed=seed), {}
+    return fit_default(schema, rows, rank=rank, control_function=pilot, seed=seed, like=like), {}
 
 
 def _published(
     schema: Schema,
     rows: Rows,
     outcomes: Rows | None,
+    like: Any,
     *,
     xi: float | None,
     lam: float | None,
@@ -89,5 +95,6 @@ def _published(
         rescale=rescale,
         rank=rank,
         seed=seed,
+        like=like,
     )
     return fit, fit.keywords(schema)

@@ -47,12 +47,13 @@ _INSTRUMENTS = "instruments"
 
 def fit_location(space: Workspace, column: int) -> tuple[Location, bool]:
     """Also says whether tuning converged."""
+    space = space.within("treatment", column)
     first = space.for_instruments
     columns, converged = _tune_columns(first, column)
     regression = _confirmed(first, _regress(first, columns))
     layout, covariate_terms = space.layout, regression.covariate_terms()
     pull = partial(_pull, regression.plain().coefficients[regression.z])
-    columns = replace(regression.columns, lean=curved_mean(space, pull, layout.o))
+    columns = replace(regression.columns, lean=curved_mean(space.within("lean"), pull, layout.o))
     unexplained = partial(_unexplained, columns, regression.instruments_part())
     columns = replace(columns, surface=beyond_kernels(space, unexplained, covariate_terms))
     leaning = columns.lean(layout.points(space.sample)).var()
@@ -82,28 +83,39 @@ def _tune_columns(space: Workspace, column: int) -> tuple[IndexColumns, bool]:
     layout, sample = space.layout, space.sample
     points, flat = layout.points(sample), np.hstack([controls(sample), sample.z])
     problem = replace(space.problem(points, flat, points[:, column]), shortest=_shortest(space))
-    exogenous = np.concatenate([layout.o, layout.z])
     slopes = linear_coefficients(flat, problem.target, space.weights)[space.control_width :]
     pull = sample.z @ slopes
     center, scale = np.average(pull, weights=space.weights), pull.std() + 1e-12
-    hints, joint_hints = find_hints(space, problem, exogenous, (pull - center)[:, None])
+    search = partial(_tune_index, space, problem, pull - center, layout.continuous[column])
+    tuned, warped = space.choices.of("index", search)
+    warp = normal_scores(problem.target, problem.weights) if warped else None
+    chosen = _separated(space, tuned, points)
+    chosen += space.level_terms(_INSTRUMENTS, int(layout.index[column]))
+    standardised = np.append(-center, slopes) / scale
+    return IndexColumns(layout, column, warp, standardised, chosen), tuned.converged
+
+
+def _tune_index(
+    space: Workspace, problem: TuningProblem, pull: Floats, continuous: bool
+) -> tuple[Tuned, bool]:
+    """Also says whether the treatment is to be warped."""
+    layout = space.layout
+    exogenous = np.concatenate([layout.o, layout.z])
+    hints, joint_hints = find_hints(space, problem, exogenous, pull[:, None])
     terms = smooth_terms(space, COVARIATES, layout.o, hints, RANK_OF_INDEX_COVARIATES)
     terms += smooth_terms(space, _INSTRUMENTS, layout.z, hints, RANK_OF_INSTRUMENTS)
     if len(layout.o):
         shared = np.minimum(JOINT_HINT_STRETCH * hints, joint_hints)
         terms.append(space.term(_INSTRUMENTS, exogenous, 1.0, shared))
     tuned = tune(problem, terms, TUNING_SEED)
-    warp = _choose_warp(problem, tuned) if layout.continuous[column] else None
+    warp = _choose_warp(problem, tuned) if continuous else None
     if warp:
         rival = replace(problem, target=warp(problem.target))
         idle = [
             term for term in tuned.idle if all(term.owners is not t.owners for t in tuned.terms)
         ]
         tuned = tune(rival, [*tuned.terms, *idle], TUNING_SEED, thorough=False)
-    chosen = _separated(space, tuned, points)
-    chosen += space.level_terms(_INSTRUMENTS, int(layout.index[column]))
-    standardised = np.append(-center, slopes) / scale
-    return IndexColumns(layout, column, warp, standardised, chosen), tuned.converged
+    return tuned, warp is not None
 
 
 def _separated(space: Workspace, tuned: Tuned, points: Floats) -> tuple[KernelTerm, ...]:
@@ -274,7 +286,8 @@ def _with_spread(space: Workspace, location: Location) -> Location:
         space.term("spread", np.concatenate([layout.o, layout.z]), RANK_OF_SPREAD_BY_ALL),
     ]
     terms = [replace(term, amplitude=MODEST_AMPLITUDE) for term in terms]
-    tuned = tune(problem, terms, TUNING_SEED, thorough=False)
+    search = partial(tune, problem, terms, TUNING_SEED, thorough=False)
+    tuned = space.choices.tuned("spread", problem, search)
     return replace(
         location,
         spread=Fitted(tuned.terms, tuned.coefficients),

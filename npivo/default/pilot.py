@@ -25,7 +25,7 @@ from npivo.constants import (
 )
 from npivo.default.location import Location, locate
 from npivo.gp.fitted import Fitted
-from npivo.gp.likelihood import Tuned
+from npivo.gp.likelihood import Tuned, TuningProblem
 from npivo.gp.terms import KernelTerm
 from npivo.gp.tuning import tune
 from npivo.instrumental.names import (
@@ -44,10 +44,14 @@ from npivo.rows.block import Block
 
 
 def tune_pilot(space: Workspace, points: Floats, learnt: tuple[Fitted, ...]) -> Tuned:
-    layout, sample = space.layout, space.sample
+    flat = np.hstack([controls(space.sample), _flat(space.layout, learnt, points)])
+    problem = space.problem(points, flat, space.sample.y, outcome=True)
+    return space.choices.tuned("pilot", problem, partial(_search, space, problem))
+
+
+def _search(space: Workspace, problem: TuningProblem) -> Tuned:
+    layout, points = space.layout, problem.points
     x, o, curved = layout.x, layout.o, layout.curved
-    flat = np.hstack([controls(sample), _flat(layout, learnt, points)])
-    problem = space.problem(points, flat, sample.y, outcome=True)
     # An interaction that is even in x shows only beside a measure of x's distance from its mean.
     distances = np.abs(points[:, curved])
     by = np.hstack([points[:, x], distances - distances.mean(axis=0)])
@@ -88,7 +92,7 @@ def outcome_surface(
     pairs = zip(tuned.terms, tuned.coefficients, strict=True)
     others = [Fitted((term,), (values,)) for term, values in pairs if term.name != COVARIATES]
     target = partial(_outcome, space.layout, locations, learnt, sum(others, Fitted()))
-    return beyond_kernels(space, target, own)
+    return beyond_kernels(space.afresh, target, own)
 
 
 def _outcome(

@@ -39,7 +39,9 @@ def _other_covariates(schema: Schema, layout: Layout) -> Integers:
 
 def _mean(space: Workspace, column: int, others: Integers) -> Fitted:
     target = partial(_point, space.layout, column)
-    return curved_mean(space, target, others, len(space.layout.o) - len(others))
+    return curved_mean(
+        space.within("mean", column), target, others, len(space.layout.o) - len(others)
+    )
 
 
 def _point(layout: Layout, column: int, block: Block) -> Floats:

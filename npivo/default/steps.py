@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from npivo.arrays import Floats
@@ -26,6 +27,7 @@ from npivo.gp.likelihood import Tuned
 from npivo.gp.terms import KernelTerm
 from npivo.instrumental import names
 from npivo.instrumental.curve_errors import confront
+from npivo.nuisance.choices import Choices
 from npivo.nuisance.layout import Layout
 from npivo.nuisance.workspace import Workspace, prepare
 from npivo.rows.fold import Rows
@@ -46,11 +48,16 @@ def fit_default(
     rank: int | None = None,
     control_function: bool = True,
     seed: int = 0,
+    like: TunedFit | None = None,
 ) -> TunedFit:
-    """Without a `control_function`, the instruments alone decide how f varies with x."""
+    """Without a `control_function`, the instruments alone decide how f varies with x.
+
+    `like` has the same columns, and lends its tuning.
+    """
     with single_threaded_blas():
         begin_stage("tuning", 0.03)
-        space = with_net_proxies(schema, prepare(schema, rows, rank))
+        choices = Choices(like.choices if like else {})
+        space = with_net_proxies(schema, replace(prepare(schema, rows, rank), choices=choices))
         layout = space.layout
         begin_stage("first stage", 0.15)
         locations, settled = zip(*(fit_location(space, x) for x in layout.x), strict=True)
@@ -85,7 +92,7 @@ def fit_default(
             system, features, errors.coefficients, posterior.noise, weights, overlap
         )
     notes = _notes(all(settled), tuned.converged)
-    return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes)
+    return TunedFit(curve, design, errors, _lengthscales(layout, tuned), notes, choices.made)
 
 
 def _placed(

@@ -15,6 +15,7 @@ from npivo.instrumental.debiasing import debias
 from npivo.instrumental.direct_effects import direct_effects
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
+from npivo.nuisance.choices import Record
 from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 
@@ -26,6 +27,7 @@ class TunedFit:
     errors: CurveErrors
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]
+    choices: Record
     weak_instruments: tuple[str, ...] = ()
 
     @property

@@ -27,6 +27,7 @@ from npivo.estimators import PUBLISHED, estimate
 from npivo.inference.analysis import Recipe
 from npivo.kernels import Kernel, Radial
 from npivo.models.base import IVModel, Missing
+from npivo.models.likeness import lender
 from npivo.published.fit import PublishedFit
 from npivo.published.halves import stages
 from npivo.published.settings import Rank
@@ -135,6 +136,7 @@ class Kernel2SLS(IVModel):
         estimand: EstimandName = "auto",
         cov_type: str = "HC1",
         cov_kwds: Mapping[str, Any] | None = None,
+        like: Results | None = None,
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:
@@ -167,6 +169,8 @@ class Kernel2SLS(IVModel):
             ``{"groups": name_or_values}`` for "cluster", or a list or a frame of them for several
             ways; ``{"maxlags": 4}`` for "HAC". Two samples
             are taken to be independent of each other.
+        like : Results, optional
+            An earlier fit with the same covariates, which lends the kernels that are not given.
         seed : int
             For the split, which `split` shows, and the landmarks.
         progress : bool, optional
@@ -197,7 +201,7 @@ class Kernel2SLS(IVModel):
             )
         recipe = Recipe(PUBLISHED, _check_kernels(given, dataset.schema) | settings, outcomes)
         with one_bar(progress, rows.count):
-            analysis = estimate(recipe, dataset, rows)
+            analysis = estimate(recipe, dataset, rows, lender(like, recipe, dataset.schema))
         fit = cast(PublishedFit, analysis.fit)
         warn(fit.weak_instruments, WeakInstrumentWarning)
         warn(note for note in fit.notes if note not in fit.weak_instruments)

@@ -48,6 +48,7 @@ class KernelIV(IVModel):
         rank: int | Literal["auto"] = "auto",
         pilot: bool = True,
         estimand: EstimandName = "auto",
+        like: Results | None = None,
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:
@@ -72,9 +73,12 @@ class KernelIV(IVModel):
             What `params` holds: the average slope or contrast, or the instrument-weighted average
             causal response, which is 2SLS with flexible controls. "auto" takes the first, unless
             the instruments have too few values or the treatment is bunched on an end of its range.
+        like : Results, optional
+            An earlier fit with the same covariates, whose tuned kernels are reused: for a
+            bootstrap, a placebo or a second outcome. Coefficients and errors come from these rows.
         seed : int
             For some of the final landmarks. Tuning does not depend on it.
         progress : bool, optional
             Whether to show a progress bar. By default long fits show one in a terminal or notebook.
         """
-        return fit_tuned(self, cov_type, cov_kwds, rank, pilot, estimand, seed, progress)
+        return fit_tuned(self, cov_type, cov_kwds, rank, pilot, estimand, like, seed, progress)

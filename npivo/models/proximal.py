@@ -110,6 +110,7 @@ class KernelProximal(Model):
         cov_kwds: Mapping[str, Any] | None = None,
         rank: int | Literal["auto"] = "auto",
         estimand: EstimandName = "auto",
+        like: Results | None = None,
         seed: int = 0,
         progress: bool | None = None,
     ) -> Results:
@@ -117,4 +118,4 @@ class KernelProximal(Model):
 
         No instrument moves the treatment, so `estimand` cannot be "weighted".
         """
-        return fit_tuned(self, cov_type, cov_kwds, rank, False, estimand, seed, progress)
+        return fit_tuned(self, cov_type, cov_kwds, rank, False, estimand, like, seed, progress)

@@ -13,6 +13,7 @@ from npivo.errors import NpivoError
 from npivo.estimators import estimate
 from npivo.inference.analysis import Recipe
 from npivo.models.base import Model
+from npivo.models.likeness import lender
 from npivo.results import Results
 from npivo.rows.progress import one_bar
 
@@ -26,6 +27,7 @@ def fit_tuned(
     rank: int | str,
     pilot: bool,
     estimand: str,
+    like: Results | None,
     seed: int,
     progress: bool | None,
 ) -> Results:
@@ -40,8 +42,9 @@ def fit_tuned(
     }
     settings["estimand"] = check_estimand(estimand)
     ((dataset, rows),) = model._prepare_samples(cov_type, cov_kwds, progress)
+    recipe = Recipe(type(model).__name__, settings)
     with one_bar(progress, rows.count):
-        analysis = estimate(Recipe(type(model).__name__, settings), dataset, rows)
+        analysis = estimate(recipe, dataset, rows, lender(like, recipe, dataset.schema))
     fit, results = cast(TunedFit, analysis.fit), Results(analysis)
     warn(fit.notes)
     if may_be_weak(fit.system):

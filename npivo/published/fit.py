@@ -21,6 +21,7 @@ from npivo.curve.stored import StoredCurve
 from npivo.fit import Correction, DirectEffects, Grouping, Lengthscale
 from npivo.instrumental.direct_effects import direct_effects
 from npivo.kernels import Radial
+from npivo.nuisance.choices import Choices, Record
 from npivo.published.design import Candidates
 from npivo.published.exact import check_memory, fit_exact
 from npivo.published.reference.steps import Reference, fit_reference
@@ -44,6 +45,7 @@ class PublishedFit:
     lengthscales: tuple[Lengthscale, ...]
     notes: tuple[str, ...]
     weak_instruments: tuple[str, ...]
+    choices: Record
 
     @cached_property
     def curve(self) -> StoredCurve:
@@ -85,9 +87,15 @@ def fit_published(
     rescale: bool = True,
     rank: Rank = "auto",
     seed: int = 0,
+    like: PublishedFit | None = None,
 ) -> PublishedFit:
-    """Fit on halves of `first`, or with stage II on `second`. `kernels` holds the given ones."""
-    count = first.count
+    """Fit on halves of `first`, or with stage II on `second`.
+
+    `kernels` holds the given ones. `like` has the same columns, and lends the others.
+    """
+    count, choices = first.count, Choices(like.choices if like else {})
+    if like:
+        kernels = {name: getattr(like.settings, name) for name in ROLES} | kernels
     if rank == "exact":
         check_memory(*((count, second.count) if second else (count // 2, count - count // 2)))
     units = Units.of(schema, rescale)
@@ -108,12 +116,12 @@ def fit_published(
             expansion = fit_exact(settings, units, samples.first, samples.second)
         else:
             expansion = stages.solve(lam)
-        reference, weak = fit_reference(schema, first, second, settings, units)
+        reference, weak = fit_reference(schema, first, second, settings, units, choices)
     curve, lengthscales = (
         expansion.curve(schema, settings, units),
         _lengthscales(schema, units, kernels),
     )
-    return PublishedFit(curve, reference, settings, lengthscales, notes + weak, weak)
+    return PublishedFit(curve, reference, settings, lengthscales, notes + weak, weak, choices.made)
 
 
 def _automatic_rank(count: int) -> int:

@@ -62,7 +62,9 @@ def build_reference_features(
     given = [learnt, *(pull.value for pull in pulls)]
     if first is second:
         given += [inputs.treatments, inputs.treatment_modes[:INTERACTING_MODES]]
-    outcome = curved_mean(second, partial(_with_outcome, Stack(tuple(given))), second.layout.o)
+    outcome = curved_mean(
+        second.afresh, partial(_with_outcome, Stack(tuple(given))), second.layout.o
+    )
     kernels = (Fitted((term,), (term.bumps.whitener(),)) for term in outcome.terms)
     learnt_from_outcome = [
         fitted_node(each, inputs.points) for each in (Fitted(surfaces=outcome.surfaces), *kernels)

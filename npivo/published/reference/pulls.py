@@ -43,9 +43,13 @@ class Pull:
 def fit_pull(space: Workspace, inputs: KernelInputs, column: int) -> Pull:
     x, sample, first = inputs.treatments[column], space.sample, space.for_instruments
     value = _regress(first, inputs, inputs.controls, x)[0]
-    of_pull = curved_mean(space, partial(node_values, value), space.layout.o)
+    of_pull = curved_mean(space.within("lean", column), partial(node_values, value), space.layout.o)
     lean = fitted_node(of_pull, inputs.points)
-    of_treatment = curved_mean(space, partial(node_values, Stack((lean, value, x))), space.layout.o)
+    of_treatment = curved_mean(
+        space.within("treatment", column),
+        partial(node_values, Stack((lean, value, x))),
+        space.layout.o,
+    )
     learnt = Stack((lean, fitted_node(of_treatment, inputs.points)))
     value, columns, jackknife, scale = _regress(first, inputs, Stack((inputs.controls, learnt)), x)
     if sample.cluster is not None and not instruments_within_clusters(space):

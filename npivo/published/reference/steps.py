@@ -13,6 +13,7 @@ from npivo.instrumental.stored import stored_curve
 from npivo.instrumental.strength import conditional_first_stages, named_if_weak, weak_notes
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import weighted_response
+from npivo.nuisance.choices import Choices
 from npivo.nuisance.leaks import with_leaks
 from npivo.nuisance.workspace import Workspace, prepare
 from npivo.published.reference.columns import ReferenceColumns
@@ -35,11 +36,16 @@ Reference = OneSample | TwoSamples
 
 
 def fit_reference(
-    schema: Schema, treated: Rows, outcomes: Rows | None, settings: Settings, units: Units
+    schema: Schema,
+    treated: Rows,
+    outcomes: Rows | None,
+    settings: Settings,
+    units: Units,
+    choices: Choices,
 ) -> tuple[Reference, tuple[str, ...]]:
     """Also any warning of weak instruments. The user's seed acts only through the kernels."""
     begin_stage("covariates", 0.5)
-    first = prepare(schema, treated, None)
+    first = replace(prepare(schema, treated, None), choices=choices)
     second = prepare(schema, outcomes, None) if outcomes else first
     inputs = KernelInputs.of(schema, first, settings, units, first is not second)
     pulls = tuple(fit_pull(first, inputs, int(column)) for column in first.layout.x)
