@@ -26,6 +26,7 @@ from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.rows.partitions import Partitions
 from npivo.schema import Schema, Variable
+from npivo.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -201,8 +202,11 @@ def _check_size(schema: Schema, rows: int) -> None:
     if rows * columns > MAX_CELLS_IN_MEMORY:
         raise NpivoError(
             f"{rows:,} rows of {columns:,} columns{blame} need {8e-9 * rows * columns:,.0f} GB; "
-            f"the limit is {8e-9 * MAX_CELLS_IN_MEMORY:,.0f} GB. Pass a Dask frame with smaller "
-            "partitions."
+            f"the limit is {8e-9 * MAX_CELLS_IN_MEMORY:,.0f} GB. ",
+            Spelling(
+                "Pass a Dask frame with smaller partitions.",
+                "Fit a sample of the rows, or move factors with many levels into linear().",
+            ),
         )
 
 

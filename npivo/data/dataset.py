@@ -28,10 +28,14 @@ from npivo.rows.dependence import INDEPENDENT, Dependence
 from npivo.rows.fold import Rows, by_row
 from npivo.rows.partitions import Lazy, Local, Partitions, lazy_series
 from npivo.schema import Schema
+from npivo.spelling import Spelling
 
 SAVED_SAMPLE_ROWS = 10_000
 _SAMPLE_SAVED = "all the rows, and a fit on a Dask frame is saved with only a sample of them"
-_NONE_SAVED = "the rows, and the fit was saved with rows=False"
+_NONE_SAVED = Spelling(
+    "the rows, and the fit was saved with rows=False",
+    "the rows, and the fit lost them to drop_rows() or rows = FALSE",
+)
 CLUSTERS = "\0groups"
 _EMPTY = np.empty((0, 0))
 NO_ROWS = Block(np.empty(0), _EMPTY, _EMPTY, _EMPTY, _EMPTY, _EMPTY.astype(np.int64), np.empty(0))
@@ -260,5 +264,5 @@ def _series(function: Callable[[Block], Floats], name: str, encoded: Encoded) ->
     return pd.Series(values, index, float, name)
 
 
-def _refuse(cause: str) -> NoReturn:
-    raise NpivoError(f"This needs {cause}. Ask before saving, or fit again.")
+def _refuse(cause: str | Spelling) -> NoReturn:
+    raise NpivoError("This needs ", cause, ". Ask before saving, or fit again.")

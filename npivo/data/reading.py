@@ -18,6 +18,7 @@ from npivo.data.profile import Profile, profile_of
 from npivo.data.table import Table
 from npivo.errors import NpivoError
 from npivo.rows.partitions import Local
+from npivo.spelling import Spelling
 
 THREADED_ROWS = 50_000
 
@@ -120,8 +121,8 @@ def learn_transforms(inputs: Inputs) -> Design:
 def read(design: Design, scope: Scope, table: Table) -> Reading:
     if len(table) > MAX_ROWS_IN_MEMORY:
         raise NpivoError(
-            f"There are {len(table):,} rows; the limit in memory is {MAX_ROWS_IN_MEMORY:,}. Pass "
-            "a Dask frame with smaller partitions."
+            f"There are {len(table):,} rows; the limit in memory is {MAX_ROWS_IN_MEMORY:,}. ",
+            Spelling("Pass a Dask frame with smaller partitions.", "Fit a sample of the rows."),
         )
     columns, terms = {}, {}
     weights, gaps = _weights_and_gaps(design, table)

@@ -14,6 +14,7 @@ from npivo.data.profile import DISTINCT_CAP, Profile
 from npivo.data.reading import Survey
 from npivo.errors import NpivoError
 from npivo.schema import Role, Schema, Variable, loading_name
+from npivo.spelling import as_code
 
 
 def choose_variables(design: Design, survey: Survey) -> tuple[list[Variable], list[str]]:
@@ -32,8 +33,9 @@ def choose_variables(design: Design, survey: Survey) -> tuple[list[Variable], li
         varying = [profile for profile in profiles if not profile.constant]
         if not varying and (term.part.role in ("y", "x", "z") or term.part.treatment):
             raise NpivoError(
-                f"The {term} is constant: it is {profiles[0].levels[0]!r} in all "
-                f"{profiles[0].count:,} rows used."
+                f"The {term} is constant: it is ",
+                as_code(profiles[0].levels[0]),
+                f" in all {profiles[0].count:,} rows used.",
             )
         if not varying:
             notes.append(f"The {term} is constant, and was left out.")
