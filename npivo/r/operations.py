@@ -13,9 +13,13 @@ import pandas as pd
 import npivo
 from npivo.data.by_row import own_doses
 from npivo.data.design import WEIGHTS
+from npivo.data.options import check_choice
 from npivo.diagnostics.records import HypothesisTest
+from npivo.errors import NpivoError
 from npivo.inference.prediction import Prediction
 from npivo.inference.questions import choose_treatment
+from npivo.r import logicals
+from npivo.r.terms import Translations, with_raw_columns
 from npivo.report import plots
 from npivo.report.chart import Chart
 from npivo.report.summary import summarise
@@ -28,6 +32,22 @@ def fit(estimator: str, model: Keywords, settings: Keywords) -> Results:
     given = {name: _kernel(name, value) for name, value in settings.items()}
     results: Results = _model(estimator, model).fit(**given)
     return results
+
+
+def fit_like(earlier: Results, estimator: str, model: Keywords, settings: Keywords) -> Results:
+    return fit(estimator, model, settings | {"like": earlier})
+
+
+def without_rows(results: Results) -> Results:
+    return Results.from_bytes(results.to_bytes(rows=False))
+
+
+def save(results: Results, path: str, rows: bool, translations: Translations) -> None:
+    with_raw_columns(results, translations).save(path, rows=rows)
+
+
+def load_fit(path: str) -> Results:
+    return npivo.load(path)
 
 
 def split(model: Keywords, settings: Keywords) -> pd.Series:
@@ -58,7 +78,8 @@ def covariance(results: Results) -> Any:
 
 
 def average(results: Results, method: str, variables: Any, by: Any, settings: Keywords) -> Any:
-    return getattr(results, method)(variables, by=_groups(by), **settings)
+    table = getattr(results, method)(variables, by=(groups := _groups(by)), **settings)
+    return logicals.in_table(table, logicals.logical_names(results, groups))
 
 
 def doses(results: Results, name: str) -> pd.Series:
@@ -70,6 +91,26 @@ def doses(results: Results, name: str) -> pd.Series:
 
 def by_row(results: Results, name: str) -> Any:
     return getattr(results, name).to_numpy()
+
+
+def model_frame(results: Results) -> pd.DataFrame:
+    """The variables of a fit that was made in Python, on the rows that it used."""
+    analysis = results._analysis
+    analysis.require_one_sample("model.frame()")
+    dataset, count = analysis.dataset, len(results.fittedvalues)
+    block, columns = dataset.rows().block, {}
+    for each in analysis.schema.variables:
+        if each.distinct > 1 and not each.sloped:
+            encoded = getattr(block, each.role).reshape(count, -1)[:, each.columns]
+            values = dataset.encoder.decode_values(each, encoded)
+            is_factor = each.kind == "categorical" and not each.dated
+            columns[each.name] = pd.Categorical(values, each.levels) if is_factor else values
+    return pd.DataFrame(columns)
+
+
+def row_labels(results: Results) -> Any:
+    """The index of the rows used."""
+    return results.fittedvalues.index.to_flat_index()
 
 
 def predict(results: Results, newdata: pd.DataFrame | None) -> Any:
@@ -126,7 +167,7 @@ def first_stage(results: Results) -> pd.DataFrame:
 
 
 def benchmarks(results: Results) -> pd.DataFrame:
-    return results.benchmarks.reset_index()
+    return logicals.in_table(results.benchmarks.reset_index(), logicals.logical_names(results))
 
 
 def tests(results: Results) -> pd.DataFrame:
@@ -157,9 +198,36 @@ def describe(results: Results) -> Keywords:
     return {"estimand": results.estimand, "cov_type": results.cov_type}
 
 
+def design(results: Results) -> Keywords:
+    """What the foot of a regression table says."""
+    analysis = results._analysis
+    dependence, absorbed = analysis.rows.dependence, analysis.schema.absorbed
+    return {
+        "clusters": np.array(dependence.counts if dependence.cov_type == "cluster" else [], int),
+        "maxlags": dependence.maxlags,
+        "absorbed": np.array([each.name for each in absorbed if each.distinct > 1], object),
+    }
+
+
+def kernel_settings(results: Results) -> Keywords:
+    if results.model.name != "Kernel2SLS":
+        raise NpivoError(
+            "Only a fit by kernel_2sls() has kernels and penalties to set. See lengthscales() for "
+            "what this one's tuning chose, or reuse it with like = fit."
+        )
+    return _plain_settings(results.settings)
+
+
+def gram(kernel: Keywords, a: pd.DataFrame, b: pd.DataFrame) -> Any:
+    return _kernel("kernel_", kernel)(a.to_numpy(), b.to_numpy())
+
+
 def summary(results: Results, alpha: float) -> Keywords:
-    text = summarise(results.model.name, results._analysis, alpha, "r").as_text()
-    return {"text": text, "notes": np.array(results.notes, object)}
+    found = summarise(results.model.name, results._analysis, alpha, "r")
+    in_r = partial(logicals.in_text, names=logicals.logical_names(results))
+    written = {"text": found.as_text(), "html": found.as_html(), "latex": found.as_latex()}
+    notes = np.array([in_r(note) for note in results.notes], object)
+    return {form: in_r(text) for form, text in written.items()} | {"notes": notes}
 
 
 def plot(results: Results, by: Any, settings: Keywords) -> Chart:
@@ -182,11 +250,29 @@ def bounds(problem: Keywords, n: Any) -> pd.DataFrame:
 
 
 def schedule(problem: Keywords, sizes: Keywords) -> Keywords:
+    return _plain_settings(npivo.theory.Problem(**problem).schedule(**sizes))
+
+
+def _plain_settings(settings: Keywords) -> Keywords:
     return {
         name: {"kind": type(value).__name__, "settings": value} if callable(value) else value
-        for name, value in npivo.theory.Problem(**problem).schedule(**sizes).items()
+        for name, value in settings.items()
     }
 
 
 def load(name: str) -> pd.DataFrame:
     return npivo.datasets.load(name)
+
+
+def simulate(name: str, n: int, seed: int, settings: Keywords) -> Keywords:
+    sets = npivo.datasets
+    proximal = {f"proximal_{each}": each for each in sets.PROXIMAL_DESIGNS}
+    check_choice("name", name, (*sets.DESIGNS, *proximal, "circle"))
+    effect = None
+    if name == "circle":
+        data, truth = sets.simulate_circle(n, seed, **dict(settings))
+    elif name in proximal:
+        data, truth = sets.simulate_proximal(proximal[name], n, seed)
+    else:
+        (data, truth), effect = sets.simulate(name, n, seed), sets.average_effect(name)
+    return {"data": data, "truth": truth, "average_effect": effect}

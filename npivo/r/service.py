@@ -12,7 +12,7 @@ from typing import Any
 
 from npivo import blocks
 from npivo.errors import NeedsLinearControlsError, NpivoError, WeakInstrumentWarning, Worded
-from npivo.r import operations
+from npivo.r import logicals, operations
 from npivo.r.values import decode, encode
 from npivo.results import Results
 from npivo.spelling import spell
@@ -22,10 +22,13 @@ _live: dict[str, Results] = {}
 
 def serve(request: bytes | bytearray | memoryview) -> bytearray:
     """Run one operation. Errors and warnings are part of the reply, for R to raise as its own."""
+    names: set[str] = set()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            reply = _answer(**decode(request))
+            asked = decode(request)
+            reply = _answer(**asked)
+            names = _logical_names(asked["token"], reply.get("value")) if caught else names
         except NeedsLinearControlsError as error:
             reply = {"error": _in_r(error), "linear_controls": error.terms}
         except NpivoError as error:
@@ -34,7 +37,10 @@ def serve(request: bytes | bytearray | memoryview) -> bytearray:
             reply = {"error": f"{type(error).__name__}: {error}"}
         finally:
             blocks.stop_idle_threads()  # R forks in mclapply
-    weak = {_in_r(each.message): each.category is WeakInstrumentWarning for each in caught}
+    weak = {
+        logicals.in_text(_in_r(each.message), names): each.category is WeakInstrumentWarning
+        for each in caught
+    }
     return encode({**reply, "warnings": [{"message": k, "weak": v} for k, v in weak.items()]})
 
 
@@ -58,6 +64,12 @@ def recall(token: str, state: Any) -> Results:
     if token not in _live:
         _live[token] = Results.from_bytes(state)
     return _live[token]
+
+
+def _logical_names(token: str | None, value: Any) -> set[str]:
+    """Of the fit that a request made, or else of the one that it asked about."""
+    results = _live.get(value.get("token", token) if isinstance(value, dict) else token)
+    return set() if results is None else logicals.logical_names(results)
 
 
 def _in_r(message: Exception | str) -> str:
