@@ -36,6 +36,7 @@ from npivo.kernels import Gaussian
 DESIGNS = ("demand_noisy", "many_covariates")
 WARM_ROWS, DENSE_ROWS, REPEATED_ROWS = 500, 5000, 100_000
 COVARIATES, YEARS, FIRM_ROWS = 100, 10, 50
+EFFECT, RESAMPLES = 1.0, 7
 
 # Those that the path to a summary imports; the others wait until they are needed.
 DEPENDENCIES = "import numba, numpy, pandas, scipy.linalg, scipy.special, statsmodels.iolib.summary"
@@ -239,6 +240,64 @@ def multiply(sizes):
         }
 
 
+def confounded_instrument(rows):
+    """The instrument, the treatment and the outcome all bend with six covariates."""
+    rng = np.random.default_rng(rows)
+    o, (chance, confounder, *noise) = rng.normal(size=(6, rows)), rng.normal(size=(4, rows))
+    z = np.sin(2 * o[0]) + 0.5 * o[1] ** 2 + 0.5 * o[2] * o[3] + chance
+    x = z + np.cos(o[1]) + 0.5 * o[4] + confounder + 0.5 * noise[0]
+    given_o = np.sin(2 * o[0]) + np.abs(o[1]) + 0.5 * o[2] * o[3] + np.tanh(o[5])
+    columns = {"y": EFFECT * x + given_o + confounder + 0.5 * noise[1], "x": x, "z": z}
+    return pd.DataFrame(columns | {f"o{number + 1}": each for number, each in enumerate(o)})
+
+
+def against_doubleml(sizes):
+    """Each time covers the fit, the effect and its interval. An error is from the true effect."""
+    from sweep_peers import double_ml  # only this needs the `benchmark` extra
+
+    def ours(data):
+        results = fit(data)
+        return results.params.iloc[0], results.bse.iloc[0], *results.conf_int().iloc[0]
+
+    def theirs(data):
+        return double_ml(data["y"], data["x"], data[["z"]], data.filter(regex="^o"))
+
+    methods = {"npivo": ours, "DoubleML": theirs}
+    for method in methods.values():
+        method(confounded_instrument(WARM_ROWS))
+    for rows in sizes:
+        data, record = confounded_instrument(rows), {"rows": f"{rows:,}"}
+        for name, method in methods.items():
+            runs = [timed(partial(method, data)) for _ in range(3 if rows <= REPEATED_ROWS else 1)]
+            seconds, (estimate, se, *_) = min(runs)
+            record |= {
+                f"{name}, s": seconds,
+                f"{name}'s error": estimate - EFFECT,
+                f"{name}'s se": se,
+            }
+        yield record | {"times faster": record["DoubleML, s"] / record["npivo, s"]}
+
+
+def like(sizes):
+    """Medians over some bootstrap resamples, from the frame to the fit."""
+
+    def refit(resample, **settings):
+        model = npivo.KernelIV.from_formula(formula_of(resample), resample)
+        return model.fit(progress=False, **settings)
+
+    for case, data, _ in cases(sizes):
+        results = fit(data)
+        resamples = [
+            data.sample(frac=1, replace=True, random_state=seed, ignore_index=True)
+            for seed in range(RESAMPLES)
+        ]
+        fresh, alike = (
+            np.median([timed(partial(refit, each, **settings))[0] for each in resamples])
+            for settings in ({}, {"like": results})
+        )
+        yield case | {"fresh, s": fresh, "like=, s": alike, "times faster": fresh / alike}
+
+
 PARTS = {
     "default": (
         "KernelIV against the baselines",
@@ -261,6 +320,12 @@ PARTS = {
     "startup": ("A second process, from its start to a summary", startup, [1000]),
     "summary": ("summary() beside the fit", summary, [1000, 5000, 100_000, 1_000_000]),
     "multiply": ("Share of the machine's matrix-multiply rate", multiply, [1_000_000]),
+    "doubleml": (
+        "An effect and its interval against DoubleML, where the instrument follows the covariates",
+        against_doubleml,
+        [2000, 20_000, 200_000, 1_000_000],
+    ),
+    "like": ("fit(like=results) against a fresh fit, on bootstrap resamples", like, [1000]),
 }
 
 

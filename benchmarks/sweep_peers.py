@@ -19,10 +19,10 @@ def intervals(world):
     factors = [term[2:-1] for term in world.covariates if term.startswith("C(")]
     o = pd.get_dummies(rows.filter(regex="^o"), columns=factors, drop_first=True, dtype=float)
     given = rows["y"], rows["x"], rows[world.instruments], o
-    return {"DoubleML": _double_ml(*given), "linear 2SLS": _linear_2sls(*given)}
+    return {"DoubleML": double_ml(*given), "linear 2SLS": _linear_2sls(*given)}
 
 
-def _double_ml(y, x, z, o):
+def double_ml(y, x, z, o):
     data = DoubleMLData(pd.concat([y, x, z, o], axis=1), "y", "x", list(o), list(z))
     settings = {"n_estimators": 200, "learning_rate": 0.05, "n_jobs": 1, "verbose": -1}
     learners = (LGBMRegressor(**settings, random_state=0) for _ in range(3))
