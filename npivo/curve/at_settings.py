@@ -30,7 +30,7 @@ _ONE = Constant(1.0)
 
 
 class AtSettings:
-    """Sums of a node's values, or its slopes, at the `settings` (S, width) of a variable.
+    """Sums of a node's values, or of its slopes, at the `settings` (S, width) of a variable.
 
     `mixes` (T, S) has each sum's weights, and `weights` (G, rows) those of some totals over rows.
     """
@@ -42,18 +42,24 @@ class AtSettings:
         variable: Variable,
         settings: Floats,
         mixes: Floats,
-        slope: bool,
+        slope_in: Variable | None,
     ) -> None:
         self.block, self.weights, self.variable = block, weights, variable
-        self.settings, self.mixes, self.slope = settings, mixes, slope
-        self._at_rows = Evaluation(block)
+        self.settings, self.mixes, self.slope_in = settings, mixes, slope_in
+        self._at_rows = Evaluation(block, slope_in)
         self._at_settings = self._set(block.take(np.zeros(len(settings), np.int64)), settings)
         self._read: dict[Node, Mask] = {}
 
     def linearise(self, node: Node, coefficients: Floats) -> tuple[Floats, Floats]:
         """The columns' totals (G, T, width), and the columns times the coefficients (rows, T)."""
         if factors := self._factors(node):
-            along, across = self._of(self._at_settings, factors[0]), self._at_rows.value(factors[1])
+            # Only one of the two can have a slope in any one variable.
+            if self.slope_in == self.variable:
+                along = self._at_settings.dense_slope(factors[0])
+                across = self._at_rows.value(factors[1])
+            else:
+                along = self._at_settings.value(factors[0])
+                across = self._of(self._at_rows, factors[1])
             along = self.mixes @ along
             totals = (self.weights @ across)[:, None] * along
             scaled = along * coefficients
@@ -67,6 +73,14 @@ class AtSettings:
         if isinstance(node, Sum) and node.left.width == node.right.width:
             left, right = (self.linearise(each, coefficients) for each in (node.left, node.right))
             return left[0] + right[0], left[1] + right[1]
+        if isinstance(node, Affine) and node.weights is not None and node.shift is None:
+            if node.weights.ndim == 2:
+                totals, values = self.linearise(node.of, node.weights @ coefficients)
+                return totals @ node.weights, values
+            totals, values = self.linearise(node.of, node.weights * coefficients)
+            return totals * node.weights, values
+        if isinstance(node, Affine) and node.weights is None and node.shift is not None:
+            return self.linearise(node.of + _ONE @ node.shift[None], coefficients)
         return self._one_by_one(node, coefficients)
 
     def _one_by_one(self, node: Node, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -83,13 +97,13 @@ class AtSettings:
     def _set(self, block: Block, settings: Floats) -> Evaluation:
         values = getattr(block, self.variable.role).copy()
         values[:, self.variable.columns] = settings
-        return Evaluation(replace(block, **{self.variable.role: values}), self.variable)
+        return Evaluation(replace(block, **{self.variable.role: values}), self.slope_in)
 
     def _is_fixed(self, node: Node) -> bool:
         return not self._reads(node)[0].any()
 
     def _of(self, at: Evaluation, node: Node) -> Floats:
-        return at.dense_slope(node) if self.slope else at.value(node)
+        return at.dense_slope(node) if self.slope_in else at.value(node)
 
     def _factors(self, node: Node) -> tuple[Node, Node] | None:
         """One that reads only the variable and one that does not read it, if there are such."""

@@ -24,7 +24,9 @@ def linearise_all(
     families = defaultdict(list)
     for place, term in enumerate(terms):
         if isinstance(curve, StoredCurve) and _only_sets_one_variable(term):
-            families[term.settings[0].variable.name, term.slope_in is None].append(place)
+            families[term.settings[0].variable.name, term.slope_in and term.slope_in.name].append(
+                place
+            )
         else:
             features, values[:, place] = term.linearise(curve, block)
             totals[:, place] = weights @ features
@@ -41,7 +43,7 @@ def _only_sets_one_variable(term: Term) -> bool:
     if term.step or term.weighting or any(len(end) != 1 for end in ends):
         return False
     variable = term.settings[0].variable
-    return term.slope_in in (None, variable) and all(
+    return all(
         each.variable == variable and not each.relative and each.by_row is None for (each,) in ends
     )
 
@@ -57,5 +59,5 @@ def _at_settings(terms: list[Term], block: Block, weights: Floats) -> AtSettings
     settings, which = np.unique(encoded.reshape(len(ends), -1), axis=0, return_inverse=True)
     mixes = np.zeros((len(terms), len(settings)))
     np.add.at(mixes, (places, which.ravel()), signs)
-    variable, slope = terms[0].settings[0].variable, terms[0].slope_in is not None
-    return AtSettings(block, weights, variable, settings, mixes, slope)
+    variable, slope_in = terms[0].settings[0].variable, terms[0].slope_in
+    return AtSettings(block, weights, variable, settings, mixes, slope_in)

@@ -7,7 +7,7 @@ import pytest
 import npivo
 from npivo.inference.averages import average
 from npivo.inference.doses import dose_terms
-from npivo.inference.terms import Setting, contrast_term
+from npivo.inference.terms import Setting, contrast_term, slope_term
 from npivo.inference.together import linearise_all
 
 pytestmark = pytest.mark.filterwarnings("ignore::npivo.NpivoWarning")
@@ -39,7 +39,8 @@ def test_terms_at_set_doses_equal_each_one_alone(model, formula):
     analysis = model.from_formula(formula, draw()).fit()._analysis
     schema, block, doses = analysis.schema, analysis.rows.block, np.linspace(-3, 3, 5)[:, None]
     levels, slopes = (dose_terms(schema, schema.x[0], doses, slope) for slope in (False, True))
-    terms = (*levels, *analysis.terms, *slopes, *contrasts(schema, doses))
+    along_o = [slope_term(schema, schema.x[0], (Setting(schema.o[0], each),)) for each in doses]
+    terms = (*levels, *analysis.terms, *slopes, *along_o, *contrasts(schema, doses))
     weights = np.random.default_rng(0).uniform(size=(2, ROWS)) / ROWS
     totals, values = linearise_all(terms, analysis.curve, block, weights)
     for place, term in enumerate(terms):
