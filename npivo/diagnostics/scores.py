@@ -18,6 +18,8 @@ from npivo.rows.block import Block
 from npivo.rows.fold import Rows
 from npivo.schema import effect_columns
 
+Sets = Callable[[Block], list[Floats]]  # of scores, each (k, rows) and without weights
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -41,51 +43,56 @@ class Measured:
 
 
 def measure(system: System, rows: Rows, wanted: dict[str, Moments]) -> dict[str, Measured]:
-    instruments = np.hstack([each.instruments for each in wanted.values()])
-    residuals = [
-        np.broadcast_to(each.residuals, each.instruments.shape) for each in wanted.values()
-    ]
-    scores = partial(_scores, system, instruments, np.hstack(residuals))
-    total, covariance = rows.score_moments(scores)
-    blocks = spans([each.instruments.shape[1] for each in wanted.values()])
+    # Many treatments repeat the same few variables, which are then computed once.
+    distinct: dict[bytes, int] = {}
+
+    def places(variables: Floats) -> list[int]:
+        return [distinct.setdefault(each.tobytes(), len(distinct)) for each in variables.T]
+
+    pairs = [(places(each.instruments), places(each.residuals)) for each in wanted.values()]
+    variables = np.array([np.frombuffer(each) for each in distinct])
+    found = measure_apart(rows, partial(_scores, system, variables, pairs))
     return {
-        name: Measured(
-            total[span], covariance[span, span] * system.small_sample_factor(rows, each.freedom)
-        )
-        for (name, each), span in zip(wanted.items(), blocks, strict=True)
+        name: Measured(own.total, own.covariance * system.small_sample_factor(rows, each.freedom))
+        for (name, each), own in zip(wanted.items(), found, strict=True)
     }
 
 
-def _scores(system: System, instruments: Floats, residuals: Floats, block: Block) -> Floats:
-    columns = system.columns(block)
-    return (columns @ instruments) * (columns @ residuals)
+def _scores(
+    system: System, variables: Floats, pairs: list[tuple[list[int], list[int]]], block: Block
+) -> list[Floats]:
+    values = variables @ system.columns(block).T
+    return [values[instruments] * values[residuals] for instruments, residuals in pairs]
 
 
-def covariances_within(rows: Rows, scores: Callable[[Block], Floats]) -> Floats:
-    """(sets, k, k): the covariance of each set's sums, from scores (sets, k, rows) of mean near 0.
+def measure_apart(rows: Rows, scores: Sets) -> list[Measured]:
+    """Each set's sums and their covariance. No score's mean may be far larger than its spread.
 
-    Independent rows skip the products between sets, which would be nearly all of the cost.
+    Independent rows skip the products between sets, which would be most of the cost.
     """
     if rows.dependence.clusters or rows.dependence.maxlags:
-        sets, size, _ = scores(rows.sample(SAMPLE_ROWS).take(slice(1))).shape
-        covariance = rows.score_moments(partial(_side_by_side, scores))[1]
-        return np.array([covariance[own, own] for own in spans([size] * sets)])
-    weight, totals, squared, crossed, products = rows.sum(partial(_sums_within, scores))
-    means = totals[:, None] / weight
-    half = (crossed[:, :, None] - squared / 2 * means.swapaxes(1, 2)) * means
-    return np.asarray((products - half - half.swapaxes(1, 2)) * rows.dependence.centring_factor)
+        sizes = [len(each) for each in scores(rows.sample(SAMPLE_ROWS).take(slice(1)))]
+        total, covariance = rows.score_moments(partial(_side_by_side, scores))
+        return [Measured(total[own], covariance[own, own]) for own in spans(sizes)]
+    weight, squared, *sums = rows.sum(partial(_sums_apart, scores))
+    found = []
+    for (total, crossed), products in zip(sums[::2], sums[1::2], strict=True):
+        half = np.outer(crossed - squared / 2 * total / weight, total / weight)
+        found.append(Measured(total, products - half - half.T))
+    return found
 
 
-def _side_by_side(scores: Callable[[Block], Floats], block: Block) -> Floats:
-    return scores(block).reshape(-1, len(block)).T
+def _side_by_side(scores: Sets, block: Block) -> Floats:
+    return np.concatenate(scores(block)).T
 
 
-def _sums_within(scores: Callable[[Block], Floats], block: Block) -> tuple[Any, ...]:
-    weighted, weights = scores(block), block.weights
-    weighted *= weights
-    sums = weighted @ np.column_stack([np.ones(len(block)), weights])
-    products = weighted @ weighted.swapaxes(1, 2)
-    return weights.sum(), sums[..., 0], weights @ weights, sums[..., 1], products
+def _sums_apart(scores: Sets, block: Block) -> tuple[Any, ...]:
+    weights = block.weights
+    powers, sums = np.array([np.ones(len(block)), weights]), []
+    for each in scores(block):
+        each *= weights
+        sums += [powers @ each.T, each @ each.T]
+    return weights.sum(), weights @ weights, *sums
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from npivo.constants import (
 )
 from npivo.default.location import locate
 from npivo.default.tuned_fit import TunedFit
-from npivo.diagnostics.scores import covariances_within
+from npivo.diagnostics.scores import measure_apart
 from npivo.errors import NpivoError
 from npivo.gp.algebra import spans
 from npivo.gp.evidence import left_over
@@ -198,10 +198,10 @@ def measure_smoothing(
             _Projection.of(gram, waves, of_o[:, :0], np.hstack([of_o[:, 1:], of_both])),
             _Projection.of(gram, waves[in_x], of_o, of_both),
         )
-        covariances = covariances_within(rows, partial(_scores, columns, effects, projections))
+        measured = measure_apart(rows, partial(_scores, columns, effects, projections))
     # Fitting shrinks the residuals, the more so where few clusters carry the information.
     shrinkage = left_over(1, fitted / independent) * within / rows.count
-    covariances = covariances / (rows.count**2 * shrinkage)
+    covariances = np.array([each.covariance for each in measured]) / (rows.count**2 * shrinkage)
     squares, errors = projections[0].corrected(covariances[:total])
     beyond = Spectrum(extents[0], *projections[1].corrected(covariances[total:]))
     strong = _leading(
@@ -344,10 +344,10 @@ def _pair_sums(values: Floats) -> Floats:
 
 def _scores(
     columns: _WaveColumns, effects: LevelEffects, projections: tuple[_Projection, ...], block: Block
-) -> Floats:
+) -> list[Floats]:
     values = effects.remove(block, columns(block))
     counts = [len(projection.shares) for projection in projections]
     scores = np.empty((sum(counts), 1 + TRACE_PROBES, len(block)))
     for projection, own in zip(projections, spans(counts), strict=True):
         projection.fill_scores(values, scores[own])
-    return scores
+    return list(scores)
