@@ -13,7 +13,14 @@ import pandas as pd
 from scipy.special import expit
 
 from npivo.arrays import Floats, Integers
-from npivo.constants import LEAK_EVIDENCE, LEAK_ODDS, LEAST_SEEN_LEAK, SAMPLE_ROWS, SIGHT_POWER
+from npivo.constants import (
+    INTRICATE,
+    LEAK_EVIDENCE,
+    LEAK_ODDS,
+    LEAST_SEEN_LEAK,
+    SAMPLE_ROWS,
+    SIGHT_POWER,
+)
 from npivo.gp.forest import held_out_forest
 from npivo.gp.surface import ordered_by_contents
 from npivo.instrumental.system import System
@@ -62,6 +69,7 @@ def _leaks(
     seen, noise = products.sum(axis=1), 2 * np.sum(products**2, axis=1) + 1e-300
     if space.summer.rows.dependence.cov_type == "HAC":
         noise *= space.design_effect / space.large_worth
-    log_odds = np.log(LEAK_ODDS * (1 + system.unlearnt[0])) + LEAK_EVIDENCE * seen**2 / noise
+    intricacy = (1 + system.unlearnt[0] ** 2) / (INTRICATE**2 + system.unlearnt[0] ** 2)
+    log_odds = np.log(LEAK_ODDS * intricacy) + LEAK_EVIDENCE * seen**2 / noise
     within_sight = sight * (weights @ pulls**2) + (weights @ (pulls * near_pulls)).clip(0)
     return np.asarray(seen * np.sqrt(expit(log_odds)) / (within_sight + 1e-300))
