@@ -98,8 +98,8 @@ CLEAR_LEVEL_SLOPES = 2.5  # standard errors, by which levels' slopes must vary b
 FOREST_LEAF_ROWS = 2  # the learners have taken what is coarser
 # Small samples need more trees to still the luck of the cuts, and can afford them.
 FOREST_ROUNDS, FOREST_ROWS_TIMES_ROUNDS = (4, 32), 160_000
-# The prior odds of a leak, and the degrees of freedom in the instruments' mean at which half of them
-# apply. Instruments that follow the covariates simply, or not at all, seldom leak.
+# The prior odds of a leak, and the degrees of freedom in the instruments' mean at which half of
+# them apply. Instruments that follow the covariates simply, or not at all, seldom leak.
 LEAK_ODDS, INTRICATE = 0.06, 30
 LEAK_EVIDENCE = 0.7  # the log Bayes factor over t^2, whose variance in noise is about 0.7
 # The forest sees 1 / dimensions^3 of a leak, or a tenth if more: the rest is too fine for it too.
