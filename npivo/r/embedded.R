@@ -21,17 +21,17 @@ load_package <- function(folder, transport) {
   for (line in lines[imports_first]) eval(line, directives)
 }
 
+# As R does for an installed package, a method for another's generic waits until that one loads.
 register <- function(generic, class) {
-  home <- package
-  if (is.call(generic)) {
-    if (!requireNamespace(as.character(generic[[2]]), quietly = TRUE)) {
-      return()
-    }
-    home <- asNamespace(as.character(generic[[2]]))
-    generic <- generic[[3]]
+  name <- as.character(if (is.call(generic)) generic[[3]] else generic)
+  method <- package[[paste(name, class, sep = ".")]]
+  add_to <- function(home) registerS3method(name, as.character(class), method, home)
+  if (!is.call(generic)) {
+    return(add_to(package))
   }
-  method <- package[[paste(generic, class, sep = ".")]]
-  registerS3method(as.character(generic), as.character(class), method, home)
+  owner <- as.character(generic[[2]])
+  setHook(packageEvent(owner, "onLoad"), function(...) add_to(asNamespace(owner)))
+  if (isNamespaceLoaded(owner)) add_to(asNamespace(owner))
 }
 
 attach_exports <- function() {
@@ -44,7 +44,8 @@ export_object <- function(value, by_name) {
     value <- get(value, globalenv())
   }
   if (inherits(value, "npivo")) {
-    return(package$pack(list(fit = list(token = value$handle$token, state = value$state))))
+    fit <- list(token = value$handle$token, state = value$state)
+    return(package$pack(c(list(fit = fit), package$python_terms(value))))
   }
   if (!is.data.frame(value)) {
     package$abort("This is a ", class(value)[1], ", not a data frame or an npivo fit.")

@@ -17,6 +17,7 @@ from npivo.caller import warn
 from npivo.data.options import check_integer, check_seed, checks_keywords
 from npivo.errors import NpivoError
 from npivo.r.service import keep, recall, serve
+from npivo.r.terms import with_raw_columns
 from npivo.r.values import decode, encode
 from npivo.results import Results
 
@@ -25,7 +26,8 @@ def from_r(value: Any) -> Any:
     """An R data frame as a pandas one to fit on, or an R fit as `Results`.
 
     Every NA stays missing, in a nullable dtype where need be. Factors keep their levels and their
-    order, and dates stay dates.
+    order, and dates stay dates. A fit predicts from the raw columns of terms such as
+    ``log(Wind)``; a warning names any term that only R can compute.
 
     Parameters
     ----------
@@ -45,7 +47,9 @@ def from_r(value: Any) -> Any:
         raise NpivoError(f"from_r takes an R object or its name, not a {type(value).__name__}.")
     found = decode(_copied(_call("export_object", value, isinstance(value, str))))
     warn(found.get("notices", ()))
-    return recall(**found["fit"]) if "fit" in found else found["frame"]
+    if "fit" in found:
+        return with_raw_columns(recall(**found["fit"]), found["translations"])
+    return found["frame"]
 
 
 @checks_keywords

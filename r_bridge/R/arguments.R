@@ -2,6 +2,8 @@
 
 abort <- function(...) stop(errorCondition(paste0(...), class = "npivo_error"))
 
+caution <- function(...) warning(warningCondition(paste0(...), class = "npivo_warning"))
+
 quoted <- function(names) paste0("'", names, "'", collapse = ", ")
 
 suggestion <- function(given, choices) {
@@ -21,7 +23,28 @@ check_dots <- function(...) {
   name <- c(...names(), "")[1]
   if (is.na(name) || name == "") abort("There is an extra argument; give the settings by name.")
   known <- setdiff(names(formals(sys.function(sys.parent()))), "...")
+  if (name %in% c("vcov", "vcov.", "se", "robust", "cluster", "cov_type", "maxlags")) {
+    if (!"cluster" %in% known) refuse_covariance()
+    abort("There is no argument '", name, "'. Use cluster = ~id, maxlags = 4 or cov_type.")
+  }
   abort("There is no argument '", name, "'.", suggestion(name, known))
+}
+
+refuse_covariance <- function() {
+  abort(
+    "The covariance is part of the fit, and vcov(fit) gives it. For another, use ",
+    "update(fit, cluster = ~id), update(fit, maxlags = 4), or its cov_type."
+  )
+}
+
+# Whether a function of one of these packages is among the callers.
+is_called_by <- function(packages) {
+  any(vapply(sys.frames(), function(frame) environmentName(topenv(frame)), "") %in% packages)
+}
+
+check_flag <- function(value, name) {
+  if (!isTRUE(value) && !isFALSE(value)) abort(name, " must be TRUE or FALSE.")
+  value
 }
 
 check_choice <- function(value, name, choices) {
@@ -47,6 +70,7 @@ check_fit <- function(object) {
 }
 
 as_data <- function(data, name) {
+  if (inherits(data, c("survey.design", "svyrep.design"))) refuse_design(data, name)
   if (is.list(data)) {
     return(readable_columns(data))
   }
@@ -66,4 +90,19 @@ as_expressions <- function(given, name) {
     abort(name, " must be a column's name, or a formula such as ", name, " = ~state.")
   }
   as.list(attr(stats::terms(given), "variables"))[-1]
+}
+
+# Each term is one way of clustering. As in fixest, a^b or a:b has a cluster for each pair.
+as_clusters <- function(given) {
+  if (!inherits(given, "formula") || length(given) != 2) {
+    return(labelled(as_expressions(given, "cluster")))
+  }
+  ways <- summands(given[[2]])
+  if (!length(ways) || any(vapply(ways, is_call_to, TRUE, c("*", "/", "-")))) {
+    abort("Write cluster = ~a + b for two ways, or ~a^b for a cluster for each pair.")
+  }
+  distinct(lapply(labelled(ways), function(way) {
+    parts <- crossed(way)
+    if (length(parts) == 1) way else as.call(c(quote(interaction), parts, drop = TRUE, sep = "\r"))
+  }))
 }

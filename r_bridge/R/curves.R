@@ -38,7 +38,7 @@ dose_response <- function(object, at = NULL, by = NULL, treatment = NULL, slope 
     doubt <- doubt_of(object, if (!missing(level)) level)
     fit <- object$fit
     table <- request_table("widened_response", doubt = doubt, settings = settings, .fit = fit)
-    return(with_factors(table, fit$averaged$model))
+    return(with_dose_labels(table, fit))
   }
   groups <- groups_of(check_fit(object), by)
   settings <- c(settings, list(scale = scale, shape = shape))
@@ -46,7 +46,7 @@ dose_response <- function(object, at = NULL, by = NULL, treatment = NULL, slope 
     "dose_response",
     by = groups, alpha = as_alpha(level), settings = settings, .fit = object
   )
-  with_factors(table, c(groups$columns, object$averaged$model))
+  with_dose_labels(with_factors(table, groups$columns), object)
 }
 
 #' @rdname dose_response

@@ -25,7 +25,9 @@ first_stage <- function(object) request_table("first_stage", .fit = check_fit(ob
 
 #' @rdname first_stage
 #' @export
-benchmarks <- function(object) request_table("benchmarks", .fit = check_fit(object))
+benchmarks <- function(object) {
+  with_labelled_contrasts(request_table("benchmarks", .fit = check_fit(object)), object)
+}
 
 #' @rdname first_stage
 #' @export
@@ -72,6 +74,7 @@ smoothing <- function(object, treatment = NULL, covariate = NULL) {
 #' @rdname smoothing
 #' @export
 print.npivo_smoothing <- function(x, ...) {
+  check_dots(...)
   writeLines(attr(x, "text"))
   invisible(x)
 }
@@ -79,7 +82,14 @@ print.npivo_smoothing <- function(x, ...) {
 #' @rdname smoothing
 #' @inheritParams plot.npivo
 #' @export
-plot.npivo_smoothing <- function(x, ..., legend = "topleft") {
+plot.npivo_smoothing <- function(x, ..., legend = "above") {
   draw_chart(attr(x, "chart"), ..., legend = legend)
   invisible(x)
+}
+
+#' @rdname smoothing
+#' @exportS3Method ggplot2::autoplot
+autoplot.npivo_smoothing <- function(object, ...) { # nolint: object_name_linter.
+  check_dots(...)
+  as_ggplot(attr(object, "chart"))
 }

@@ -15,7 +15,9 @@
 #'   `list(educ = c(12, 16))`; or a policy, as in `list(price = function(p) 1.1 * p)`, which maps
 #'   the rows' doses to new ones. In `list(price = list(before, after))`, either end may be a policy
 #'   or have a value for each row.
-#' @param by The groups: names of columns of the data, or a formula such as `~south + I(age > 30)`.
+#' @param by The groups: names of columns of the data, a formula such as `~south + I(age > 30)`, or
+#'   a data frame with a row for each of the data's. A fit that was read from a file holds only the
+#'   model's columns, and looks for others in the data that its call names.
 #' @param level The confidence level.
 #' @param slope `"dydx"`, or an elasticity of the raw outcome in the raw treatment: `"eyex"`,
 #'   `"dyex"` or `"eydx"`.
@@ -54,10 +56,7 @@ average <- function(object, method, variables, by, level, hypothesis, settings =
     "average",
     method = method, variables = variables, by = groups, settings = settings, .fit = object
   )
-  table$term <- sub("\\[T\\..*\\]$", "", table$term)
-  for (k in which(table$term %in% names(object$labels))) {
-    table$contrast[k] <- labelled_contrast(table$contrast[k], object$labels[[table$term[k]]])
-  }
+  table <- with_labelled_contrasts(table, object)
   with_factors(table, without(groups$columns, c("term", "contrast")))
 }
 
@@ -91,19 +90,4 @@ plain_weights <- function(hypothesis) {
     return(lapply(asplit(unname(hypothesis), 1), plain_vector, "hypothesis"))
   }
   plain_frame(as.data.frame(hypothesis, optional = TRUE))
-}
-
-labelled_contrast <- function(contrast, labels) {
-  ends <- gregexpr("^[^ ]+(?= - )|(?<= - )[^,]+", contrast, perl = TRUE)
-  codes <- regmatches(contrast, ends)[[1]]
-  regmatches(contrast, ends) <- list(as.character(with_labels(codes, labels)))
-  contrast
-}
-
-# Python labels groups and doses with plain text.
-with_factors <- function(table, columns) {
-  for (name in intersect(names(Filter(is.factor, columns)), names(Filter(is.character, table)))) {
-    table[[name]] <- droplevels(factor(table[[name]], levels(columns[[name]])))
-  }
-  table
 }

@@ -4,15 +4,16 @@
 #' covariates O. The kernels and penalties are tuned from the data.
 #'
 #' @param formula Either of ivreg's forms: `y ~ o | x | z`, or `y ~ x + o | z + o`. With no
-#'   covariates, `y ~ x | z`. `+` lists the inputs of f; it does not make f additive.
+#'   covariates, `y ~ x | z`. Or fixest's: `y ~ o | fe | x ~ z`, where the fixed effects may be left
+#'   out, or be `a^b`, `g[t]` or `g[[t]]`. `+` lists the inputs of f; it does not make f additive.
 #'   `linear(a + factor(g))` among the covariates marks controls that enter additively and linearly.
 #' @param data A data frame. By default, variables come from the formula's environment.
-#' @param subset The rows to use, as in [lm()].
-#' @param weights Sampling weights. Rows of weight zero are left out.
+#' @param subset The rows to use, as in [lm()] or as a formula such as `~ age > 30`.
+#' @param weights Sampling weights, as `w` or `~w`. Rows of weight zero are left out.
 #' @param na.action As in [lm()]. Rows that are dropped are counted in a warning and the summary.
-#' @param ... Not used. The settings after it must be given by their full names.
+#' @param ... Refused. The settings after it must be given by their full names.
 #' @param cluster A formula such as `~id` or `~state + year`, for cluster-robust tuning and
-#'   inference in one or several ways.
+#'   inference in one or several ways. `~state^year` has a cluster for each pair.
 #' @param cov_type `"HC1"` (the default), `"HC0"`, `"cluster"` or `"HAC"`. Giving `cluster` or
 #'   `maxlags` is enough to choose the last two.
 #' @param maxlags The number of lags for `"HAC"`. The rows must be in time order.
@@ -22,12 +23,14 @@
 #' @param estimand `"average"` for the average slope or contrast, or `"weighted"` for the
 #'   instrument-weighted average causal response, which is 2SLS with flexible controls. `"auto"`
 #'   takes the first where the data identify it. A proximal model has no weighted response.
+#' @param like An earlier fit with the same covariates, whose tuned kernels are reused: for a
+#'   bootstrap, a placebo or a second outcome. Coefficients and errors come from the new rows.
 #' @param seed A whole number. By default it is drawn from R's generator, so [set.seed()] fixes
 #'   the fit. With the same `seed`, Python gives the same numbers.
 #' @param progress Whether to show a progress bar.
 #' @return A fit of class `npivo`: see [npivo-methods], [predict.npivo()], [plot.npivo()],
-#'   [average_slopes()], [dose_response()] and [first_stage()]. Like a [glm()] fit it holds its
-#'   data, and it can be saved with [saveRDS()].
+#'   [average_slopes()], [dose_response()] and [first_stage()]. [saveRDS()] keeps it, with the
+#'   model's rows and columns unless you [drop_rows()].
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' card <- npivo_data("card")
 #' set.seed(1)
@@ -37,7 +40,7 @@
 npivo <- function(formula, data = NULL, subset = NULL, weights = NULL,
                   na.action = getOption("na.action"), ..., # nolint: object_name_linter.
                   cluster = NULL, cov_type = NULL, maxlags = NULL, rank = "auto", pilot = TRUE,
-                  estimand = "auto", seed = NULL, progress = NULL) {
+                  estimand = "auto", like = NULL, seed = NULL, progress = NULL) {
   check_dots(...)
   fit_model("KernelIV", match.call(), environment(), parent.frame(), list(pilot = pilot))
 }
@@ -61,7 +64,8 @@ npivo <- function(formula, data = NULL, subset = NULL, weights = NULL,
 kernel_proximal <- function(formula, data = NULL, subset = NULL, weights = NULL,
                             na.action = getOption("na.action"), ..., # nolint: object_name_linter.
                             treatment = NULL, cluster = NULL, cov_type = NULL, maxlags = NULL,
-                            rank = "auto", estimand = "auto", seed = NULL, progress = NULL) {
+                            rank = "auto", estimand = "auto", like = NULL, seed = NULL,
+                            progress = NULL) {
   check_dots(...)
   exposure <- single_terms(as_expressions(treatment, "treatment"))
   fit_model("KernelProximal", match.call(), environment(), parent.frame(), exposure = exposure)
@@ -79,29 +83,35 @@ kernel_proximal <- function(formula, data = NULL, subset = NULL, weights = NULL,
 #' @param kernel_x,kernel_o Stage II's [kernels] on the treatments and on the covariates.
 #' @param kernel_z,kernel_o1 Stage I's [kernels] on the instruments and on the covariates.
 #' @param xi,lam The penalties of stage I and of stage II.
-#' @param schedule A result of [theory_schedule()], for the kernels and penalties not given.
+#' @param schedule A result of [theory_schedule()], for the kernels and penalties not given. Or one
+#'   of `kernel_settings()`: those that a fit used, with its `rescale`, `rank` and `seed`.
 #' @param rescale Whether the kernels see each input mapped to the unit interval, and the outcome
 #'   less its mean.
 #' @param rank `"auto"`, a number of landmarks, or `"exact"` for the dense formulas.
-#' @inherit npivo return
+#' @return A fit, as from [npivo()]. `sample_split()` gives each row's stage, and
+#'   `kernel_settings()` a list that repeats the fit when given as `schedule`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' card <- npivo_data("card")
 #' fit <- kernel_2sls(lwage ~ educ | fatheduc, card, kernel_x = kernel_gaussian(1), seed = 1)
 #' predict(fit, data.frame(educ = c(12, 16)), interval = "confidence")
 #' table(sample_split(fit))
+#' kernel_settings(fit)$lam
 #' @export
 kernel_2sls <- function(formula, data = NULL, subset = NULL, weights = NULL,
                         na.action = getOption("na.action"), ..., # nolint: object_name_linter.
                         stage1_data = NULL, kernel_x = NULL, kernel_o = NULL, kernel_z = NULL,
                         kernel_o1 = NULL, xi = NULL, lam = NULL, schedule = NULL, rescale = TRUE,
                         cluster = NULL, cov_type = NULL, maxlags = NULL, rank = "auto",
-                        estimand = "auto", seed = NULL, progress = NULL) {
+                        estimand = "auto", like = NULL, seed = NULL, progress = NULL) {
   check_dots(...)
   if (!is.null(schedule) && !inherits(schedule, "npivo_schedule")) {
-    abort("schedule must come from theory_schedule().")
+    abort("schedule must come from theory_schedule() or kernel_settings().")
   }
+  if (missing(rescale)) rescale <- or_else(schedule$rescale, rescale)
+  if (missing(rank)) rank <- or_else(schedule$rank, rank)
+  seed <- or_else(seed, schedule$seed)
   given <- mget(c("kernel_x", "kernel_o", "kernel_z", "kernel_o1", "xi", "lam", "rescale"))
-  settings <- as.list(unclass(schedule))
+  settings <- without(as.list(unclass(schedule)), c("rank", "seed"))
   for (name in names(Filter(Negate(is.null), given))) {
     if (startsWith(name, "kernel_") && !inherits(given[[name]], "npivo_kernel")) {
       abort(name, " must be a kernel, such as kernel_gaussian(0.5).")
@@ -112,24 +122,37 @@ kernel_2sls <- function(formula, data = NULL, subset = NULL, weights = NULL,
 }
 
 #' @rdname kernel_2sls
-#' @param object A fit by `kernel_2sls()` on one sample.
+#' @param object A fit by `kernel_2sls()`; for `sample_split()`, on one sample.
 #' @export
 sample_split <- function(object) {
   if (check_fit(object)$estimator != "Kernel2SLS" || !isFALSE(object$two_samples)) {
     abort("Only a fit by kernel_2sls() on one sample has a split.")
   }
-  model <- python_model(object$roles, list(object$model))
+  model <- python_model(object$roles, list(model.frame(object)))
   by_row(object, request("split", model = model, settings = object$settings))
 }
+
+#' @rdname kernel_2sls
+#' @export
+kernel_settings <- function(object) {
+  as_schedule(request("kernel_settings", .fit = check_fit(object)))
+}
+
+fitting_functions <- c(
+  KernelIV = "npivo", KernelProximal = "kernel_proximal", Kernel2SLS = "kernel_2sls"
+)
 
 # `given` is the environment of the public function, with the arguments that all three share.
 fit_model <- function(estimator, call, given, caller, settings = list(), stage1_data = NULL,
                       exposure = NULL) {
   formula <- as_formula(given$formula, caller)
+  if (!is.null(given$like) && !inherits(given$like, "npivo")) {
+    abort("like must be an earlier fit, not of class ", class(given$like)[1], ".")
+  }
   env <- environment(formula)
   frames <- list(as_data(given$data, "data"))
   if (!is.null(stage1_data)) frames[[2]] <- as_data(stage1_data, "stage1_data")
-  cluster <- if (!is.null(given$cluster)) labelled(as_expressions(given$cluster, "cluster"))
+  cluster <- if (!is.null(given$cluster)) as_clusters(given$cluster)
   taken <- unlist(lapply(c(cluster, variables_of(list(exposure)), call$weights), all.vars))
   roles <- read_formula(formula, names(frames[[1]]), taken)
   roles$covariate <- without(roles$covariate, names(exposure))
@@ -146,15 +169,15 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
   shared <- c(covariance_settings(given, names(cluster)), list(seed = seed))
   averaged <- samples[[length(samples)]]
   variables <- c(variables_of(roles), cluster)
-  labels <- labels_of(variables[names(variables) %in% names(averaged$model)], averaged$data, env)
-  for (notice in label_notices(averaged$model, without(labels, names(cluster)))) {
-    warning(warningCondition(notice, class = "npivo_warning"))
-  }
+  variables <- variables[names(variables) %in% names(averaged$model)]
+  labels <- labels_of(variables, averaged$data, env)
+  for (notice in label_notices(averaged$model, without(labels, names(cluster)))) caution(notice)
   kept <- tryCatch(
     request(
-      "fit",
+      if (is.null(given$like)) "fit" else "fit_like",
       estimator = estimator, model = python_model(roles, lapply(samples, `[[`, "sent")),
-      settings = c(settings, shared, mget(c("rank", "estimand", "progress"), given))
+      settings = c(settings, shared, mget(c("rank", "estimand", "progress"), given)),
+      .fit = given$like
     ),
     npivo_error = function(error) {
       moved <- error$linear_controls
@@ -162,12 +185,16 @@ fit_model <- function(estimator, call, given, caller, settings = list(), stage1_
       abort(conditionMessage(error), " Write: ", with_linear(roles, moved, averaged$sent))
     }
   )
-  averaged <- with_rows_used(averaged, kept$used)
-  new_fit(kept, list(
-    call = call, formula = formula, roles = roles, recipes = recipes, labels = labels, seed = seed,
-    settings = shared, two_samples = length(samples) == 2, model = samples[[1]]$model,
-    na.action = attr(samples[[1]]$model, "na.action"), averaged = without(averaged, "sent")
+  pared <- pared_formula(formula, names(averaged$data), vapply(samples, `[[`, 0, "count"))
+  fit <- new_fit(kept, list(
+    call = without_values(call, fitting_functions[[estimator]]), formula = pared, roles = roles,
+    recipes = recipes, labels = labels, titles = titles_of(variables, averaged$data, env),
+    seed = seed, settings = shared, two_samples = length(samples) == 2,
+    model = pared_frame(samples[[1]]$model, environment(pared)),
+    na.action = attr(samples[[1]]$model, "na.action"),
+    averaged = pared_sample(with_rows_used(averaged, kept$used), environment(pared))
   ))
+  remember_origin(fit, list(call = call, formula = formula, data = averaged$data))
 }
 
 new_fit <- function(kept, fields = list(formula = kept$formula)) {

@@ -1,12 +1,17 @@
-# From either of ivreg's forms to the terms of each role. A term is a list of the expressions whose
-# product it is, named by their labels.
+# From a formula to the terms of each role. A term is a list of the expressions whose product it is,
+# named by their labels.
 
 formula_forms <- paste(
   "y ~ covariates | treatments | instruments, or",
-  "y ~ treatments + covariates | instruments + covariates"
+  "y ~ treatments + covariates | instruments + covariates, or",
+  "y ~ covariates | fixed effects | treatments ~ instruments"
 )
 
 read_formula <- function(formula, columns, taken = character()) {
+  if (is_fixest(formula)) {
+    parts <- fixest_parts(formula)
+    return(read_formula(from_fixest(parts), columns, c(taken, all.vars(parts$effects))))
+  }
   parts <- if (length(formula) == 3) split_bars(formula[[3]])
   if (!length(parts) %in% 2:3 || "~" %in% all.names(formula[[3]])) {
     abort("The formula must be ", formula_forms, ".")
@@ -142,18 +147,27 @@ with_linear <- function(roles, controls, frame) {
 
 # Each part of the new formula updates the same part of the old one; parts left out are kept.
 update_formula <- function(old, new) {
+  is_whole <- is_fixest(new) || (length(new) == 3 && length(split_bars(new[[3]])) == 3)
+  if (is_whole && !"." %in% all.vars(new)) {
+    return(stats::as.formula(as.call(as.list(new)), environment(old)))
+  }
+  if (is_fixest(old)) {
+    return(update_fixest(old, new))
+  }
+  if (is_fixest(new)) abort("This fit has ivreg's form, so write the change as . ~ . | . | . + z2.")
   parts <- split_bars(old[[3]])
   changes <- split_bars(new[[length(new)]])
   if (length(changes) > 1 && !"." %in% all.vars(new[[length(new)]])) parts <- changes
   if (length(changes) > length(parts)) abort("The new formula has more parts than the old.")
-  for (k in seq_along(changes)) {
-    parts[[k]] <- replace_dot(changes[[k]], parts[[k]])
-    if (!"." %in% all.vars(parts[[k]])) parts[[k]] <- simplified(parts[[k]])
-  }
+  for (k in seq_along(changes)) parts[[k]] <- updated_part(parts[[k]], changes[[k]])
   outcome <- if (length(new) == 3) replace_dot(new[[2]], old[[2]]) else old[[2]]
   stats::as.formula(call("~", outcome, join(parts, "|")), environment(old))
 }
 
-simplified <- function(part) {
+updated_part <- function(old, change) {
+  part <- replace_dot(change, old)
+  if ("." %in% all.vars(part)) {
+    return(part)
+  }
   stats::formula(stats::terms(stats::as.formula(call("~", part)), simplify = TRUE))[[2]]
 }

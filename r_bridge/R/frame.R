@@ -8,7 +8,7 @@ read_sample <- function(variables, data, env, options) {
   terms <- attr(frame, "terms")
   count <- nrow(frame)
   rows <- seq_len(count)
-  weights <- evaluate(options$weights, data, options$caller)
+  weights <- evaluate_option(options$weights, data, options$caller)
   if (!is.null(weights)) {
     if (is.character(weights) || is.language(weights)) {
       abort("weights must be numbers; give a column by its bare name, as in weights = w.")
@@ -18,7 +18,7 @@ read_sample <- function(variables, data, env, options) {
     }
     frame[["(weights)"]] <- weights
   }
-  if (!is.null(subset <- evaluate(options$subset, data, options$caller))) {
+  if (!is.null(subset <- evaluate_option(options$subset, data, options$caller))) {
     rows <- subset_rows(subset, frame)
     frame <- frame[rows, , drop = FALSE]
   }
@@ -54,6 +54,15 @@ evaluate <- function(expression, data, env) {
   tryCatch(eval(expression, data, env), error = function(error) {
     explain(error, all.vars(expression), data, env)
   })
+}
+
+# fixest's users write weights = ~w and subset = ~ age > 30.
+evaluate_option <- function(expression, data, env) {
+  value <- evaluate(expression, data, env)
+  if (!inherits(value, "formula") || length(value) != 2) {
+    return(value)
+  }
+  evaluate(value[[2]], data, env)
 }
 
 evaluate_frame <- function(variables, data, env) {
@@ -103,27 +112,4 @@ apply_na_action <- function(frame, action) {
     gaps <- quoted(names(frame)[vapply(frame, anyNA, TRUE)])
     abort("There are missing values in ", gaps, ", and na.action says: ", conditionMessage(error))
   })
-}
-
-# The groups of `by`, on the rows that effects are averaged over.
-groups_of <- function(object, by) {
-  if (is.null(by)) {
-    return(NULL)
-  }
-  expressions <- labelled(as_expressions(by, "by"))
-  sample <- object$averaged
-  if (is.null(sample)) {
-    return(as.list(names(expressions)))
-  }
-  env <- environment(if (is.character(by)) object$formula else by)
-  columns <- Map(function(expression, label) {
-    if (label %in% names(sample$model)) {
-      return(with_labels(take_rows(sample$model[[label]], sample$in_model), object$labels[[label]]))
-    }
-    values <- readable(evaluate(expression, sample$data, env))
-    if (NROW(values) != sample$count) abort("by = '", label, "' must have a value for each row.")
-    labels <- labels_of(list(expression), sample$data, env)
-    with_labels(take_rows(values, sample$in_data), unlist(labels))
-  }, expressions, names(expressions))
-  list(columns = plain_frame(columns), rows = sample$in_sent)
 }

@@ -5,14 +5,22 @@
 #' the instruments' strength and the tests. Their warnings come with the fit.
 #' Residuals are structural: y - f(x, o).
 #'
-#' @param object,x,formula A fit by [npivo()], [kernel_2sls()] or [kernel_proximal()].
+#' @param object,x,formula A fit by [npivo()], [kernel_2sls()] or [kernel_proximal()]; or its
+#'   summary.
 #' @param parm The effects, by name or number; all by default.
 #' @param level The confidence level.
 #' @param digits The number of significant digits.
-#' @param formula. Changes to the formula, part by part, as in `. ~ . + age | . | .`.
+#' @param formula. Changes to the formula, part by part, as in `. ~ . + age | . | .` or, for
+#'   fixest's form, `. ~ . + age | . + year`.
 #' @param evaluate Whether to fit again, or else to return the call.
-#' @param ... For `update()`, the arguments to change.
-#' @return As for [lm()]. The summary has `coefficients`, `estimand`, `tests` and `notes`.
+#' @param diagnostics For ivreg's users. The summary always has them.
+#' @param form `"text"`, `"html"` or `"latex"`.
+#' @param type Only `"response"`.
+#' @param complete As in [coef()]. No effect is ever aliased, so both values give the same.
+#' @param ... For `update()`, the arguments to change. The other methods refuse any. So for other
+#'   standard errors, use `update(fit, cluster = ~id)`.
+#' @return As for [lm()]. The summary has `coefficients`, `estimand`, `tests` and `notes`, and
+#'   `format()` gives it as text, HTML or LaTeX.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- npivo(lwage ~ exper | educ | nearc4, data = npivo_data("card"), seed = 1)
 #' confint(fit, level = 0.9)
@@ -24,20 +32,6 @@ effects_of <- function(object, level = 0.95) {
   table <- request_table("effects", alpha = as_alpha(level), .fit = object)
   table$term <- effect_names(object, table)
   table
-}
-
-# R's names for coefficients, so that tables set them on the lines of lm's and ivreg's.
-effect_names <- function(object, table) {
-  names <- sub("\\[T\\.(.*)\\]$", "\\1", table$term)
-  for (k in which(table$term %in% names(object$averaged$model))) {
-    values <- object$averaged$model[[table$term[k]]]
-    if (is.logical(values) || is.character(values) || is.factor(values)) {
-      seen <- unique(values[object$averaged$in_model])
-      if (is.character(seen)) seen <- enc2utf8(seen)
-      names[k] <- paste0(names[k], sort(seen, method = "radix")[2])
-    }
-  }
-  names
 }
 
 # Values for the rows used, in their places in the model frame; NA for the rest.
@@ -52,6 +46,7 @@ by_row <- function(object, values) {
 #' @rdname npivo-methods
 #' @export
 print.npivo <- function(x, digits = max(3, getOption("digits") - 3), ...) {
+  check_dots(...)
   estimates <- coef(x)
   print_call(x$call)
   cat("Average effects, from ", format(nobs(x), big.mark = ","), " rows:\n", sep = "")
@@ -66,22 +61,36 @@ print_call <- function(call) {
 
 #' @rdname npivo-methods
 #' @export
-summary.npivo <- function(object, level = 0.95, ...) {
-  table <- effects_of(object, level)
+summary.npivo <- function(object, level = 0.95, ..., diagnostics = TRUE) {
+  check_dots(...)
+  if (!isTRUE(diagnostics)) abort("The summary always has its diagnostics; coef() of it has none.")
+  written <- request("summary", alpha = as_alpha(level), .fit = object)
+  tests <- specification_tests(object)
+  fields <- list(call = object$call, coefficients = coefficient_matrix(object), tests = tests)
+  structure(c(fields, request("describe", .fit = object), written), class = "summary.npivo")
+}
+
+coefficient_matrix <- function(object) {
+  table <- effects_of(object)
   letter <- if (is.finite(object$df)) "t" else "z"
   coefficients <- as.matrix(table[c("estimate", "std.error", "statistic", "p.value")])
   dimnames(coefficients) <- list(
     table$term, c("Estimate", "Std. Error", paste(letter, "value"), sprintf("Pr(>|%s|)", letter))
   )
-  written <- request("summary", alpha = as_alpha(level), .fit = object)
-  tests <- specification_tests(object)
-  fields <- list(call = object$call, coefficients = coefficients, tests = tests)
-  structure(c(fields, request("describe", .fit = object), written), class = "summary.npivo")
+  coefficients
+}
+
+#' @rdname npivo-methods
+#' @export
+format.summary.npivo <- function(x, form = "text", ...) {
+  check_dots(...)
+  x[[check_choice(form, "form", c("text", "html", "latex"))]]
 }
 
 #' @rdname npivo-methods
 #' @export
 print.summary.npivo <- function(x, ...) {
+  check_dots(...)
   print_call(x$call)
   writeLines(x$text)
   invisible(x)
@@ -89,17 +98,17 @@ print.summary.npivo <- function(x, ...) {
 
 #' @rdname npivo-methods
 #' @export
-coef.npivo <- function(object, ...) {
+coef.npivo <- function(object, complete = TRUE, ...) {
+  check_dots(...)
   table <- effects_of(object)
   stats::setNames(table$estimate, table$term)
 }
 
 #' @rdname npivo-methods
 #' @export
-vcov.npivo <- function(object, ...) {
-  if (any(c("type", "cluster") %in% ...names())) {
-    abort("The covariance is part of the fit; use update(fit, cluster = ~id), or its cov_type.")
-  }
+vcov.npivo <- function(object, complete = TRUE, ...) {
+  if ("type" %in% ...names() || !is.logical(complete)) refuse_covariance()
+  check_dots(...)
   names <- names(coef(object))
   structure(request("covariance", .fit = object), dimnames = list(names, names))
 }
@@ -127,52 +136,69 @@ limits_of <- function(table, parm, level) {
 #' @rdname npivo-methods
 #' @export
 fitted.npivo <- function(object, ...) {
+  check_dots(...)
   by_row(object, request("by_row", name = "fittedvalues", .fit = object))
 }
 
 #' @rdname npivo-methods
 #' @export
-residuals.npivo <- function(object, ...) {
+residuals.npivo <- function(object, type = "response", ...) {
+  check_dots(...)
+  check_choice(type, "type", "response")
   by_row(object, request("by_row", name = "resid", .fit = object))
 }
 
 #' @rdname npivo-methods
 #' @export
-nobs.npivo <- function(object, ...) object$nobs
+nobs.npivo <- function(object, ...) {
+  if (!identical(...names(), "use.fallback")) check_dots(...) # a fit knows its count
+  object$nobs
+}
 
 #' @rdname npivo-methods
 #' @export
-df.residual.npivo <- function(object, ...) object$df
+df.residual.npivo <- function(object, ...) {
+  check_dots(...)
+  object$df
+}
 
 #' @rdname npivo-methods
 #' @export
 weights.npivo <- function(object, ...) {
-  weights <- object$model[["(weights)"]]
+  check_dots(...)
+  weights <- if (!is.null(object$call)) model.frame(object)[["(weights)"]]
   if (!is.null(weights)) stats::naresid(object$na.action, weights)
 }
 
 #' @rdname npivo-methods
 #' @export
-formula.npivo <- function(x, ...) x$formula
+formula.npivo <- function(x, ...) {
+  if (!identical(...names(), "env")) check_dots(...) # as.formula() offers one, in case of need
+  formula_of(x)
+}
 
 #' @rdname npivo-methods
 #' @export
-model.frame.npivo <- function(formula, ...) made_in_r(formula, "model.frame()")$model
-
-made_in_r <- function(object, wanted) {
-  if (is.null(object$call)) abort(wanted, " needs a fit that was made in R, not in Python.")
-  object
+model.frame.npivo <- function(formula, ...) {
+  check_dots(...)
+  if (is.null(formula$call)) {
+    return(request("model_frame", .fit = formula))
+  }
+  or_else(formula$model, abort("This needs the rows, and the fit lost them to drop_rows()."))
 }
 
 #' @rdname npivo-methods
 #' @export
 update.npivo <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name_linter.
-  call <- as.list(made_in_r(object, "update()")$call)
-  call$formula <- object$formula
-  if (!missing(formula.)) call$formula <- update_formula(object$formula, stats::formula(formula.))
+  if (is.null(object$call)) abort("update() needs a fit that was made in R, not in Python.")
+  call <- as.list(or_else(origin_of(object)$call, object$call))
+  call$formula <- formula_of(object)
+  if (!missing(formula.)) call$formula <- update_formula(call$formula, stats::formula(formula.))
   changes <- as.list(match.call(expand.dots = FALSE)$...)
   if (sum(nzchar(names(changes))) < length(changes)) abort("Give update() its changes by name.")
   call[names(changes)] <- changes
+  lost <- names(Filter(function(value) identical(value, unsaved), call))
+  if (length(lost)) abort("The fit was saved without ", quoted(lost), "; give that to update().")
   call <- as.call(Filter(Negate(is.null), call))
   if (evaluate) eval(call, parent.frame()) else call
 }

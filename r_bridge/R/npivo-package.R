@@ -7,7 +7,9 @@
 #' The computing is done by the Python package npivo, which starts at the first fit. If you have
 #' chosen a Python, with `RETICULATE_PYTHON` or [reticulate::use_python()], it must have npivo
 #' installed; if it does not, the error gives the command. Otherwise reticulate 1.43 or later makes
-#' an environment, and installs npivo from the source that this package carries.
+#' an environment, and installs npivo from the source that this package carries. It does so
+#' for `RETICULATE_PYTHON=managed` too. A copy of that source goes in
+#' `tools::R_user_dir("npivo", "cache")`, from which older copies are removed.
 #'
 #' @section Conditions:
 #' Errors have the class `npivo_error` and warnings `npivo_warning`. A warning of weak instruments

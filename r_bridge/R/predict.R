@@ -13,7 +13,7 @@
 #' @param type `"response"` for f, or `"slope"` for its slope in a treatment, or the contrast for a
 #'   discrete one.
 #' @param treatment For `"slope"`, where `coef()` has several entries: the name of one.
-#' @param ... Not used.
+#' @param ... Refused, so that a misspelt argument is not lost.
 #' @return As [predict.lm()]: a vector; with an interval, a matrix of `fit`, `lwr` and `upr`; with
 #'   `se.fit`, a list of that as `fit` and of `se.fit`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -27,7 +27,10 @@ predict.npivo <- function(object, newdata = NULL, ..., interval = "none", level 
   interval <- check_choice(interval, "interval", c("none", "confidence", "band"))
   slope <- check_choice(type, "type", c("response", "slope")) == "slope"
   if (!slope && !is.null(treatment)) abort('treatment goes with type = "slope".')
-  if (!isTRUE(se.fit) && !isFALSE(se.fit)) abort("se.fit must be TRUE or FALSE.")
+  check_flag(se.fit, "se.fit")
+  if (interval == "none" && !identical(level, 0.95)) {
+    caution('level has no effect without interval = "confidence" or "band".')
+  }
   rows <- new_rows(object, newdata)
   placed <- function(values) {
     if (is.null(rows)) by_row(object, values) else stats::setNames(values, rownames(newdata))

@@ -14,6 +14,7 @@ transport <- function() {
 
 start_python <- function() {
   source <- python_source()
+  limit_cores_in_checks()
   tryCatch(
     {
       declare_needs(source)
@@ -27,11 +28,20 @@ start_python <- function() {
   )
 }
 
+# CRAN allows two cores.
+limit_cores_in_checks <- function() {
+  limited <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+  if (limited && !nzchar(Sys.getenv("NPIVO_NUM_THREADS"))) Sys.setenv(NPIVO_NUM_THREADS = "2")
+}
+
+# "managed" asks reticulate for an environment of its own making.
+is_python_chosen <- function() !Sys.getenv("RETICULATE_PYTHON") %in% c("", "managed")
+
 has_py_require <- function() utils::packageVersion("reticulate") >= "1.43"
 
 # The name npivo alone would fetch whatever a stranger has published under it.
 declare_needs <- function(source) {
-  if (has_py_require() && !nzchar(Sys.getenv("RETICULATE_PYTHON"))) {
+  if (has_py_require() && !is_python_chosen()) {
     path <- utils::URLencode(sub("^/?", "/", writable_copy(source)), repeated = TRUE)
     py_require <- getExportedValue("reticulate", "py_require")
     py_require(paste0("npivo @ file://", path), python_version = ">=3.11")
@@ -44,24 +54,34 @@ python_source <- function() system.file("python", package = "npivo", mustWork = 
 # contents, because the installer reuses whatever it once built from a path.
 writable_copy <- function(source) {
   listing <- tempfile()
+  on.exit(unlink(listing))
   files <- sort(list.files(source, recursive = TRUE), method = "radix")
   writeLines(paste(files, tools::md5sum(file.path(source, files))), listing)
   copy <- file.path(tools::R_user_dir("npivo", "cache"), tools::md5sum(listing))
   if (!dir.exists(copy)) {
     draft <- tempfile("draft", dirname(copy))
-    on.exit(unlink(draft, recursive = TRUE))
+    on.exit(unlink(draft, recursive = TRUE), add = TRUE)
     dir.create(draft, recursive = TRUE)
     file.copy(list.files(source, full.names = TRUE), draft, recursive = TRUE, copy.mode = FALSE)
     suppressWarnings(file.rename(draft, copy)) # another process may have come first
   }
+  Sys.setFileTime(copy, Sys.time())
+  prune_copies(copy)
   normalizePath(copy, "/", mustWork = TRUE)
+}
+
+# Another version's copy can be made again at will, but an installer may still be reading a new one.
+prune_copies <- function(current) {
+  copies <- list.files(dirname(current), "^([0-9a-f]{32}|draft[0-9a-f]+)$", full.names = TRUE)
+  idle <- difftime(Sys.time(), file.mtime(copies), units = "mins") > 30
+  unlink(copies[which(idle & basename(copies) != basename(current))], recursive = TRUE)
 }
 
 setup_advice <- function(cause, source) {
   cause <- sub("[.]$", "", trimws(strsplit(cause, "\n")[[1]][1]))
   folder <- shQuote(tryCatch(writable_copy(source), error = function(error) source))
   python <- if (reticulate::py_available()) reticulate::py_config()
-  automatic <- if (has_py_require() && nzchar(Sys.getenv("RETICULATE_PYTHON"))) {
+  automatic <- if (has_py_require() && is_python_chosen()) {
     "\nOr else choose no Python (unset RETICULATE_PYTHON), and reticulate will set one up."
   }
   recent <- !is.null(python) && python$version >= package_version("3.11")

@@ -6,7 +6,10 @@
 #'
 #' @param lengthscale One number, or one for each variable.
 #' @param nu The order: any positive number.
-#' @return A kernel for [kernel_2sls()], which checks its settings.
+#' @param kernel One of these kernels.
+#' @param a,b Points, as vectors or as the rows of matrices.
+#' @return A kernel for [kernel_2sls()], which checks its settings. `kernel_matrix()` gives its
+#'   value at each pair of points.
 #' @examples
 #' kernel_matern(c(0.5, 1), nu = 1.5)
 #' @name kernels
@@ -23,12 +26,21 @@ kernel_matern <- function(lengthscale, nu) {
 #' @export
 kernel_linear <- function() new_kernel("Linear", list())
 
+#' @rdname kernels
+#' @export
+kernel_matrix <- function(kernel, a, b = a) {
+  if (!inherits(kernel, "npivo_kernel")) abort("kernel must be one such as kernel_gaussian(0.5).")
+  points <- function(values) plain_frame(as.data.frame(values))
+  request("gram", kernel = kernel, a = points(a), b = points(b))
+}
+
 new_kernel <- function(kind, settings) {
   structure(list(kind = kind, settings = settings), class = "npivo_kernel")
 }
 
 #' @export
 print.npivo_kernel <- function(x, ...) {
+  check_dots(...)
   values <- vapply(x$settings, function(value) deparse1(signif(value, 4)), "")
   cat(x$kind, " kernel", sprintf(", %s = %s", names(values), values), "\n", sep = "")
   invisible(x)
@@ -74,7 +86,10 @@ theory_bounds <- function(problem, n) request("bounds", problem = settings_of(pr
 #' @export
 theory_schedule <- function(problem, n, m = NULL, m_z = NULL, m_o = NULL) {
   sizes <- list(n = n, m = m, m_z = m_z, m_o = m_o)
-  found <- request("schedule", problem = settings_of(problem), sizes = sizes)
+  as_schedule(request("schedule", problem = settings_of(problem), sizes = sizes))
+}
+
+as_schedule <- function(found) {
   as_setting <- function(each) if (is.list(each)) new_kernel(each$kind, each$settings) else each
   structure(lapply(found, as_setting), class = "npivo_schedule")
 }

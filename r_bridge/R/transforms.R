@@ -81,8 +81,11 @@ recipe_of <- function(call, sources, data, env) {
     },
     error = function(error) TRUE # it will then fail as loudly on new rows that do not suit it
   )
-  factors <- if (is.call(call)) lapply(Filter(is.factor, sources[needs]), `[`, 0)
-  list(call = call, needs = needs, rowwise = rowwise, factors = factors)
+  # factor(g) is matched by label, so it need not keep the levels of rows outside the model.
+  by_label <- is.name(call) || (is_call_to(call, c("factor", "as.factor")) && is.name(call[[2]]))
+  factors <- if (!by_label) lapply(Filter(is.factor, sources[needs]), `[`, 0)
+  kinds <- if (is.call(call)) vapply(sources[needs], kind_of, "")
+  list(call = call, needs = needs, rowwise = rowwise, factors = factors, kinds = kinds)
 }
 
 take_rows <- function(values, rows) {
@@ -116,7 +119,7 @@ new_rows <- function(object, newdata) {
     for (name in names(recipe$factors)) {
       columns[[name]] <- with_levels(columns[[name]], recipe$factors[[name]], name)
     }
-    values <- evaluate(recipe$call, columns, environment(object$formula))
+    values <- evaluate(recipe$call, columns, environment(formula_of(object)))
     if (NROW(values) != nrow(newdata)) abort("'", label, "' must have a value for each new row.")
     values
   }

@@ -35,7 +35,9 @@ another change: a step, as in \code{list(educ = 4)}; \code{"sd"}; two values, fr
 the rows' doses to new ones. In \code{list(price = list(before, after))}, either end may be a policy
 or have a value for each row.}
 
-\item{by}{The groups: names of columns of the data, or a formula such as \code{~south + I(age > 30)}.}
+\item{by}{The groups: names of columns of the data, a formula such as \code{~south + I(age > 30)}, or
+a data frame with a row for each of the data's. A fit that was read from a file holds only the
+model's columns, and looks for others in the data that its call names.}
 
 \item{level}{The confidence level.}
 

@@ -25,7 +25,9 @@ test_shape(object, shape, at = NULL, by = NULL, treatment = NULL)
 \item{at}{The doses, as a vector or a data frame. By default the treatment's values if they are
 few, or else 50 points from its 1st to its 99th percentile.}
 
-\item{by}{The groups: names of columns of the data, or a formula such as \code{~south + I(age > 30)}.}
+\item{by}{The groups: names of columns of the data, a formula such as \code{~south + I(age > 30)}, or
+a data frame with a row for each of the data's. A fit that was read from a file holds only the
+model's columns, and looks for others in the data that its call names.}
 
 \item{treatment}{Which one to set, where there are several. Doses are on the scale of the
 formula's term, unless this names the column of a term such as \code{log(price)}.}

@@ -3,6 +3,7 @@
 \name{kernel_2sls}
 \alias{kernel_2sls}
 \alias{sample_split}
+\alias{kernel_settings}
 \title{Kernel two-stage least squares, as published}
 \usage{
 kernel_2sls(
@@ -26,26 +27,30 @@ kernel_2sls(
   maxlags = NULL,
   rank = "auto",
   estimand = "auto",
+  like = NULL,
   seed = NULL,
   progress = NULL
 )
 
 sample_split(object)
+
+kernel_settings(object)
 }
 \arguments{
 \item{formula}{Either of ivreg's forms: \code{y ~ o | x | z}, or \code{y ~ x + o | z + o}. With no
-covariates, \code{y ~ x | z}. \code{+} lists the inputs of f; it does not make f additive.
+covariates, \code{y ~ x | z}. Or fixest's: \code{y ~ o | fe | x ~ z}, where the fixed effects may be left
+out, or be \code{a^b}, \code{g[t]} or \code{g[[t]]}. \code{+} lists the inputs of f; it does not make f additive.
 \code{linear(a + factor(g))} among the covariates marks controls that enter additively and linearly.}
 
 \item{data}{A data frame. By default, variables come from the formula's environment.}
 
-\item{subset}{The rows to use, as in \code{\link[=lm]{lm()}}.}
+\item{subset}{The rows to use, as in \code{\link[=lm]{lm()}} or as a formula such as \code{~ age > 30}.}
 
-\item{weights}{Sampling weights. Rows of weight zero are left out.}
+\item{weights}{Sampling weights, as \code{w} or \code{~w}. Rows of weight zero are left out.}
 
 \item{na.action}{As in \code{\link[=lm]{lm()}}. Rows that are dropped are counted in a warning and the summary.}
 
-\item{...}{Not used. The settings after it must be given by their full names.}
+\item{...}{Refused. The settings after it must be given by their full names.}
 
 \item{stage1_data}{The rows of stage I, which need no outcome; \code{data} then needs no treatment.
 \code{subset}, \code{weights} and \code{cluster} are looked up in each sample. Without it, \code{data} is split at
@@ -57,13 +62,14 @@ random between the stages, and \code{sample_split()} gives each row's stage.}
 
 \item{xi, lam}{The penalties of stage I and of stage II.}
 
-\item{schedule}{A result of \code{\link[=theory_schedule]{theory_schedule()}}, for the kernels and penalties not given.}
+\item{schedule}{A result of \code{\link[=theory_schedule]{theory_schedule()}}, for the kernels and penalties not given. Or one
+of \code{kernel_settings()}: those that a fit used, with its \code{rescale}, \code{rank} and \code{seed}.}
 
 \item{rescale}{Whether the kernels see each input mapped to the unit interval, and the outcome
 less its mean.}
 
 \item{cluster}{A formula such as \code{~id} or \code{~state + year}, for cluster-robust tuning and
-inference in one or several ways.}
+inference in one or several ways. \code{~state^year} has a cluster for each pair.}
 
 \item{cov_type}{\code{"HC1"} (the default), \code{"HC0"}, \code{"cluster"} or \code{"HAC"}. Giving \code{cluster} or
 \code{maxlags} is enough to choose the last two.}
@@ -76,17 +82,19 @@ inference in one or several ways.}
 instrument-weighted average causal response, which is 2SLS with flexible controls. \code{"auto"}
 takes the first where the data identify it. A proximal model has no weighted response.}
 
+\item{like}{An earlier fit with the same covariates, whose tuned kernels are reused: for a
+bootstrap, a placebo or a second outcome. Coefficients and errors come from the new rows.}
+
 \item{seed}{A whole number. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes
 the fit. With the same \code{seed}, Python gives the same numbers.}
 
 \item{progress}{Whether to show a progress bar.}
 
-\item{object}{A fit by \code{kernel_2sls()} on one sample.}
+\item{object}{A fit by \code{kernel_2sls()}; for \code{sample_split()}, on one sample.}
 }
 \value{
-A fit of class \code{npivo}: see \link{npivo-methods}, \code{\link[=predict.npivo]{predict.npivo()}}, \code{\link[=plot.npivo]{plot.npivo()}},
-\code{\link[=average_slopes]{average_slopes()}}, \code{\link[=dose_response]{dose_response()}} and \code{\link[=first_stage]{first_stage()}}. Like a \code{\link[=glm]{glm()}} fit it holds its
-data, and it can be saved with \code{\link[=saveRDS]{saveRDS()}}.
+A fit, as from \code{\link[=npivo]{npivo()}}. \code{sample_split()} gives each row's stage, and
+\code{kernel_settings()} a list that repeats the fit when given as \code{schedule}.
 }
 \description{
 The estimator of Shen et al. (2025, arXiv 2511.19404), with its kernels and penalties in your
@@ -98,5 +106,6 @@ card <- npivo_data("card")
 fit <- kernel_2sls(lwage ~ educ | fatheduc, card, kernel_x = kernel_gaussian(1), seed = 1)
 predict(fit, data.frame(educ = c(12, 16)), interval = "confidence")
 table(sample_split(fit))
+kernel_settings(fit)$lam
 \dontshow{\}) # examplesIf}
 }

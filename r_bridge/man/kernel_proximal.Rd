@@ -17,6 +17,7 @@ kernel_proximal(
   maxlags = NULL,
   rank = "auto",
   estimand = "auto",
+  like = NULL,
   seed = NULL,
   progress = NULL
 )
@@ -26,18 +27,18 @@ kernel_proximal(
 
 \item{data}{A data frame. By default, variables come from the formula's environment.}
 
-\item{subset}{The rows to use, as in \code{\link[=lm]{lm()}}.}
+\item{subset}{The rows to use, as in \code{\link[=lm]{lm()}} or as a formula such as \code{~ age > 30}.}
 
-\item{weights}{Sampling weights. Rows of weight zero are left out.}
+\item{weights}{Sampling weights, as \code{w} or \code{~w}. Rows of weight zero are left out.}
 
 \item{na.action}{As in \code{\link[=lm]{lm()}}. Rows that are dropped are counted in a warning and the summary.}
 
-\item{...}{Not used. The settings after it must be given by their full names.}
+\item{...}{Refused. The settings after it must be given by their full names.}
 
 \item{treatment}{The treatment, as a formula such as \code{~a} or as a column's name.}
 
 \item{cluster}{A formula such as \code{~id} or \code{~state + year}, for cluster-robust tuning and
-inference in one or several ways.}
+inference in one or several ways. \code{~state^year} has a cluster for each pair.}
 
 \item{cov_type}{\code{"HC1"} (the default), \code{"HC0"}, \code{"cluster"} or \code{"HAC"}. Giving \code{cluster} or
 \code{maxlags} is enough to choose the last two.}
@@ -50,6 +51,9 @@ inference in one or several ways.}
 instrument-weighted average causal response, which is 2SLS with flexible controls. \code{"auto"}
 takes the first where the data identify it. A proximal model has no weighted response.}
 
+\item{like}{An earlier fit with the same covariates, whose tuned kernels are reused: for a
+bootstrap, a placebo or a second outcome. Coefficients and errors come from the new rows.}
+
 \item{seed}{A whole number. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes
 the fit. With the same \code{seed}, Python gives the same numbers.}
 
@@ -57,8 +61,8 @@ the fit. With the same \code{seed}, Python gives the same numbers.}
 }
 \value{
 A fit of class \code{npivo}: see \link{npivo-methods}, \code{\link[=predict.npivo]{predict.npivo()}}, \code{\link[=plot.npivo]{plot.npivo()}},
-\code{\link[=average_slopes]{average_slopes()}}, \code{\link[=dose_response]{dose_response()}} and \code{\link[=first_stage]{first_stage()}}. Like a \code{\link[=glm]{glm()}} fit it holds its
-data, and it can be saved with \code{\link[=saveRDS]{saveRDS()}}.
+\code{\link[=average_slopes]{average_slopes()}}, \code{\link[=dose_response]{dose_response()}} and \code{\link[=first_stage]{first_stage()}}. \code{\link[=saveRDS]{saveRDS()}} keeps it, with the
+model's rows and columns unless you \code{\link[=drop_rows]{drop_rows()}}.
 }
 \description{
 Fits the bridge function h in \eqn{E[Y | Z, A, C] = E[h(W, A, C) | Z, A, C]}, for a treatment A,

@@ -5,6 +5,7 @@
 \alias{kernel_gaussian}
 \alias{kernel_matern}
 \alias{kernel_linear}
+\alias{kernel_matrix}
 \title{Kernels for the published estimator}
 \usage{
 kernel_gaussian(lengthscale)
@@ -12,14 +13,21 @@ kernel_gaussian(lengthscale)
 kernel_matern(lengthscale, nu)
 
 kernel_linear()
+
+kernel_matrix(kernel, a, b = a)
 }
 \arguments{
 \item{lengthscale}{One number, or one for each variable.}
 
 \item{nu}{The order: any positive number.}
+
+\item{kernel}{One of these kernels.}
+
+\item{a, b}{Points, as vectors or as the rows of matrices.}
 }
 \value{
-A kernel for \code{\link[=kernel_2sls]{kernel_2sls()}}, which checks its settings.
+A kernel for \code{\link[=kernel_2sls]{kernel_2sls()}}, which checks its settings. \code{kernel_matrix()} gives its
+value at each pair of points.
 }
 \description{
 \itemize{

@@ -4,6 +4,7 @@
 \alias{npivo-methods}
 \alias{print.npivo}
 \alias{summary.npivo}
+\alias{format.summary.npivo}
 \alias{print.summary.npivo}
 \alias{coef.npivo}
 \alias{vcov.npivo}
@@ -20,19 +21,21 @@
 \usage{
 \method{print}{npivo}(x, digits = max(3, getOption("digits") - 3), ...)
 
-\method{summary}{npivo}(object, level = 0.95, ...)
+\method{summary}{npivo}(object, level = 0.95, ..., diagnostics = TRUE)
+
+\method{format}{summary.npivo}(x, form = "text", ...)
 
 \method{print}{summary.npivo}(x, ...)
 
-\method{coef}{npivo}(object, ...)
+\method{coef}{npivo}(object, complete = TRUE, ...)
 
-\method{vcov}{npivo}(object, ...)
+\method{vcov}{npivo}(object, complete = TRUE, ...)
 
 \method{confint}{npivo}(object, parm, level = 0.95, ...)
 
 \method{fitted}{npivo}(object, ...)
 
-\method{residuals}{npivo}(object, ...)
+\method{residuals}{npivo}(object, type = "response", ...)
 
 \method{nobs}{npivo}(object, ...)
 
@@ -49,20 +52,32 @@
 \arguments{
 \item{digits}{The number of significant digits.}
 
-\item{...}{For \code{update()}, the arguments to change.}
+\item{...}{For \code{update()}, the arguments to change. The other methods refuse any. So for other
+standard errors, use \code{update(fit, cluster = ~id)}.}
 
-\item{object, x, formula}{A fit by \code{\link[=npivo]{npivo()}}, \code{\link[=kernel_2sls]{kernel_2sls()}} or \code{\link[=kernel_proximal]{kernel_proximal()}}.}
+\item{object, x, formula}{A fit by \code{\link[=npivo]{npivo()}}, \code{\link[=kernel_2sls]{kernel_2sls()}} or \code{\link[=kernel_proximal]{kernel_proximal()}}; or its
+summary.}
 
 \item{level}{The confidence level.}
 
+\item{diagnostics}{For ivreg's users. The summary always has them.}
+
+\item{form}{\code{"text"}, \code{"html"} or \code{"latex"}.}
+
+\item{complete}{As in \code{\link[=coef]{coef()}}. No effect is ever aliased, so both values give the same.}
+
 \item{parm}{The effects, by name or number; all by default.}
 
-\item{formula.}{Changes to the formula, part by part, as in \code{. ~ . + age | . | .}.}
+\item{type}{Only \code{"response"}.}
+
+\item{formula.}{Changes to the formula, part by part, as in \code{. ~ . + age | . | .} or, for
+fixest's form, \code{. ~ . + age | . + year}.}
 
 \item{evaluate}{Whether to fit again, or else to return the call.}
 }
 \value{
-As for \code{\link[=lm]{lm()}}. The summary has \code{coefficients}, \code{estimand}, \code{tests} and \code{notes}.
+As for \code{\link[=lm]{lm()}}. The summary has \code{coefficients}, \code{estimand}, \code{tests} and \code{notes}, and
+\code{format()} gives it as text, HTML or LaTeX.
 }
 \description{
 \code{coef()} is each treatment's debiased average effect: a slope, or the contrast of each level with

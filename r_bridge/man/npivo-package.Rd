@@ -13,7 +13,9 @@ is the published estimator.
 The computing is done by the Python package npivo, which starts at the first fit. If you have
 chosen a Python, with \code{RETICULATE_PYTHON} or \code{\link[reticulate:use_python]{reticulate::use_python()}}, it must have npivo
 installed; if it does not, the error gives the command. Otherwise reticulate 1.43 or later makes
-an environment, and installs npivo from the source that this package carries.
+an environment, and installs npivo from the source that this package carries. It does so
+for \code{RETICULATE_PYTHON=managed} too. A copy of that source goes in
+\code{tools::R_user_dir("npivo", "cache")}, from which older copies are removed.
 }
 
 \section{Conditions}{
@@ -23,11 +25,11 @@ is also a \code{npivo_weak_instrument_warning}.
 }
 
 \author{
-\strong{Maintainer}: The npivo developers \email{npivo@example.org}
+\strong{Maintainer}: The npivo developers \email{npivo@example.org} [copyright holder]
 
 Authors:
 \itemize{
-  \item The npivo developers \email{npivo@example.org}
+  \item The npivo developers \email{npivo@example.org} [copyright holder]
 }
 
 }

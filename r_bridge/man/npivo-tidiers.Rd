@@ -7,7 +7,7 @@
 \alias{augment.npivo}
 \title{Tidy a fit}
 \usage{
-\method{tidy}{npivo}(x, conf.int = FALSE, conf.level = 0.95, ...)
+\method{tidy}{npivo}(x, conf.int = FALSE, conf.level = 0.95, ..., exponentiate = FALSE)
 
 \method{glance}{npivo}(x, ...)
 
@@ -26,7 +26,11 @@
 
 \item{conf.int, conf.level}{Whether to add confidence limits, and their level.}
 
-\item{...}{Not used.}
+\item{...}{Refused, but from packages such as modelsummary and mice, which pass their own on.}
+
+\item{exponentiate}{Whether to give the exponential of the estimates and their limits: for a log
+outcome, a ratio of geometric means. It is no odds ratio. As in broom, the errors stay as they
+are.}
 
 \item{data}{The rows to add columns to; the model frame by default.}
 
@@ -42,6 +46,8 @@ weakest first-stage F and the tests' p-values; \code{augment()} has \code{.fitte
 }
 \description{
 Methods for broom's generics, through which modelsummary sets a fit beside other models.
+Under the effects, its table has the rows, the covariance, the fixed effects, the estimand, the
+weakest first-stage F and the tests' p-values. \code{coef_rename = TRUE} uses haven's labels.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON")) && requireNamespace("generics")) withAutoprint(\{ # examplesIf}

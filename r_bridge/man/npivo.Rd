@@ -17,27 +17,29 @@ npivo(
   rank = "auto",
   pilot = TRUE,
   estimand = "auto",
+  like = NULL,
   seed = NULL,
   progress = NULL
 )
 }
 \arguments{
 \item{formula}{Either of ivreg's forms: \code{y ~ o | x | z}, or \code{y ~ x + o | z + o}. With no
-covariates, \code{y ~ x | z}. \code{+} lists the inputs of f; it does not make f additive.
+covariates, \code{y ~ x | z}. Or fixest's: \code{y ~ o | fe | x ~ z}, where the fixed effects may be left
+out, or be \code{a^b}, \code{g[t]} or \code{g[[t]]}. \code{+} lists the inputs of f; it does not make f additive.
 \code{linear(a + factor(g))} among the covariates marks controls that enter additively and linearly.}
 
 \item{data}{A data frame. By default, variables come from the formula's environment.}
 
-\item{subset}{The rows to use, as in \code{\link[=lm]{lm()}}.}
+\item{subset}{The rows to use, as in \code{\link[=lm]{lm()}} or as a formula such as \code{~ age > 30}.}
 
-\item{weights}{Sampling weights. Rows of weight zero are left out.}
+\item{weights}{Sampling weights, as \code{w} or \code{~w}. Rows of weight zero are left out.}
 
 \item{na.action}{As in \code{\link[=lm]{lm()}}. Rows that are dropped are counted in a warning and the summary.}
 
-\item{...}{Not used. The settings after it must be given by their full names.}
+\item{...}{Refused. The settings after it must be given by their full names.}
 
 \item{cluster}{A formula such as \code{~id} or \code{~state + year}, for cluster-robust tuning and
-inference in one or several ways.}
+inference in one or several ways. \code{~state^year} has a cluster for each pair.}
 
 \item{cov_type}{\code{"HC1"} (the default), \code{"HC0"}, \code{"cluster"} or \code{"HAC"}. Giving \code{cluster} or
 \code{maxlags} is enough to choose the last two.}
@@ -53,6 +55,9 @@ agree with it. The intervals hold either way.}
 instrument-weighted average causal response, which is 2SLS with flexible controls. \code{"auto"}
 takes the first where the data identify it. A proximal model has no weighted response.}
 
+\item{like}{An earlier fit with the same covariates, whose tuned kernels are reused: for a
+bootstrap, a placebo or a second outcome. Coefficients and errors come from the new rows.}
+
 \item{seed}{A whole number. By default it is drawn from R's generator, so \code{\link[=set.seed]{set.seed()}} fixes
 the fit. With the same \code{seed}, Python gives the same numbers.}
 
@@ -60,8 +65,8 @@ the fit. With the same \code{seed}, Python gives the same numbers.}
 }
 \value{
 A fit of class \code{npivo}: see \link{npivo-methods}, \code{\link[=predict.npivo]{predict.npivo()}}, \code{\link[=plot.npivo]{plot.npivo()}},
-\code{\link[=average_slopes]{average_slopes()}}, \code{\link[=dose_response]{dose_response()}} and \code{\link[=first_stage]{first_stage()}}. Like a \code{\link[=glm]{glm()}} fit it holds its
-data, and it can be saved with \code{\link[=saveRDS]{saveRDS()}}.
+\code{\link[=average_slopes]{average_slopes()}}, \code{\link[=dose_response]{dose_response()}} and \code{\link[=first_stage]{first_stage()}}. \code{\link[=saveRDS]{saveRDS()}} keeps it, with the
+model's rows and columns unless you \code{\link[=drop_rows]{drop_rows()}}.
 }
 \description{
 Fits \eqn{Y = f(X, O) + e} with \eqn{E[e | Z, O] = 0}, for treatments X, instruments Z and

@@ -21,7 +21,7 @@
 \item{newdata}{A data frame with the treatments and covariates, matched by name and by label. A
 row with a missing value gives \code{NA}. By default, the rows of the fit.}
 
-\item{...}{Not used.}
+\item{...}{Refused, so that a misspelt argument is not lost.}
 
 \item{interval}{\code{"none"}; \code{"confidence"}, for pointwise intervals; or \code{"band"}, for limits that
 cover the curve at all these rows at once.}

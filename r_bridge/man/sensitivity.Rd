@@ -5,11 +5,13 @@
 \alias{print.npivo_sensitivity}
 \alias{confint.npivo_sensitivity}
 \alias{plot.npivo_sensitivity}
+\alias{autoplot.npivo_sensitivity}
+\alias{plot_data.npivo_sensitivity}
 \title{Sensitivity to the exclusion restriction}
 \usage{
 sensitivity(object, direct_effect, level = 0.95)
 
-\method{print}{npivo_sensitivity}(x, ...)
+\method{print}{npivo_sensitivity}(x, digits = max(3, getOption("digits") - 3), ...)
 
 \method{confint}{npivo_sensitivity}(object, parm, level = object$level, ...)
 
@@ -20,11 +22,31 @@ sensitivity(object, direct_effect, level = 0.95)
   treatment = NULL,
   at = NULL,
   reference = NULL,
-  legend = "topleft"
+  labels = NULL,
+  legend = "above"
+)
+
+\method{autoplot}{npivo_sensitivity}(
+  object,
+  kind = "effect",
+  ...,
+  treatment = NULL,
+  at = NULL,
+  reference = NULL,
+  labels = NULL
+)
+
+\method{plot_data}{npivo_sensitivity}(
+  object,
+  kind = "effect",
+  ...,
+  treatment = NULL,
+  at = NULL,
+  reference = NULL
 )
 }
 \arguments{
-\item{object}{A fit or, for \code{confint()}, a result of \code{sensitivity()}.}
+\item{object}{A fit or, for the methods, a result of \code{sensitivity()}.}
 
 \item{direct_effect}{The least and the greatest effect of one unit of the instrument, as in
 \code{c(0, 0.1)}; for several instruments, a named list of those.}
@@ -32,6 +54,8 @@ sensitivity(object, direct_effect, level = 0.95)
 \item{level}{The confidence level. For \code{confint()}, by default that of \code{sensitivity()}.}
 
 \item{x}{A result of \code{sensitivity()}.}
+
+\item{digits}{The number of significant digits.}
 
 \item{...}{For \code{plot()}, passed to \code{\link[=plot.default]{plot.default()}}.}
 
@@ -42,7 +66,9 @@ sensitivity(object, direct_effect, level = 0.95)
 
 \item{treatment, at, reference}{As in \code{\link[=dose_response]{dose_response()}}.}
 
-\item{legend}{Where the legend goes, as in \code{\link[=legend]{legend()}}, or \code{NULL} for none.}
+\item{labels}{Text to show for some columns or terms, as in \code{c(educ = "Years of schooling")}.}
+
+\item{legend}{\code{"above"} the panel, a place in it as in \code{\link[=legend]{legend()}}, or \code{NULL} for none.}
 }
 \value{
 A list of class \code{npivo_sensitivity}. Its \code{table} has each effect's \code{estimate}, the

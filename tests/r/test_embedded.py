@@ -122,3 +122,34 @@ def test_labelled_numbers_arrive_with_a_notice(r):
     r("survey <- data.frame(a = 1:3); attr(survey$a, 'labels') <- c(low = 1L, high = 3L)")
     with pytest.warns(npivo.NpivoWarning, match=r"'a' has value labels \(1 = low, 3 = high\)"):
         assert from_r("survey").a.tolist() == [1, 2, 3]
+
+
+def test_an_r_fit_predicts_from_raw_columns(r):
+    r("""
+        air <- na.omit(airquality)
+        logged <- npivo(Ozone ~ log(Wind) + linear(factor(Day > 15)) | Temp | Month, air, seed = 1)
+        cut_up <- npivo(Ozone ~ cut(Wind, c(0, 9, 30)) | Temp | Month, air, seed = 1)
+    """)
+    air, logged = from_r("air"), from_r("logged")
+    np.testing.assert_allclose(logged.predict(air), r("fitted(logged)"), 0, 1e-10)
+    finished = air.assign(**{"log(Wind)": np.log(air["Wind"])}).drop(columns="Wind")
+    np.testing.assert_allclose(logged.predict(finished), r("fitted(logged)"), 0, 1e-10)
+    with pytest.warns(npivo.NpivoWarning, match=r"Only R can compute 'cut\(Wind"):
+        from_r("cut_up")
+
+
+@pytest.mark.parametrize("index", [range(300), range(900, 0, -3), [f"r{k}" for k in range(300)]])
+def test_augment_places_the_rows_of_a_python_fit(r, index):
+    data = from_r("messy").set_axis(pd.Index(index))
+    results = npivo.KernelIV.from_formula(FORMULA, data).fit()
+    to_r(results, name="handed")
+    to_r(data, name="whole")
+    added = from_r(r("generics::augment(handed, data = whole)"))
+    np.testing.assert_allclose(added[".fitted"], results.fittedvalues.reindex(data.index))
+    used = from_r(r("generics::augment(handed)"))
+    np.testing.assert_allclose(used[".fitted"] + used[".resid"], data.dropna()["y"])
+    for name in ("y", "x", "k"):
+        np.testing.assert_allclose(used[name], data.dropna()[name].astype(float))
+    assert used["text"].tolist() == data.dropna()["text"].tolist()
+    other = "generics::augment(handed, data = transform(whole, x = rev(x)))"
+    assert "data of the fit" in r(f"tryCatch({other}, npivo_error = conditionMessage)")[0]

@@ -26,7 +26,7 @@ test_that("values that cannot be used are refused by name", {
   expect_refusal(npivo(y ~ x | z, rows, weights = z), "weights are negative")
   expect_refusal(npivo(y ~ x | z, rows, weights = 1:3), "weights has 3 values")
   expect_refusal(npivo(y ~ x | z, rows, weights = "w"), "bare name")
-  expect_refusal(npivo(y ~ x | z, rows, subset = ~ k > 1), "subset must be a condition")
+  expect_refusal(npivo(y ~ x | z, rows, subset = g), "subset must be a condition")
   expect_refusal(npivo(y ~ x | z, rows, subset = c(TRUE, FALSE)), "subset has 2 values")
   expect_refusal(fit_on(cbind(rows, one = 1), cluster = ~one), "'one' puts all rows in one cluster")
   expect_refusal(fit_on(rows[1:4, ]), "too few rows")

@@ -35,7 +35,6 @@ test_that("a dot is the other columns, and linear() marks controls", {
 
 test_that("formulas that cannot be meant are refused", {
   expect_refusal(roles(y ~ x + z), "covariates | treatments | instruments")
-  expect_refusal(roles(y ~ o | x ~ z), "The formula must be")
   expect_refusal(roles(y ~ x + o | o), "no instrument")
   expect_refusal(roles(y ~ o | o + z), "no treatment")
   expect_refusal(roles(y ~ o - 1 | x | z), "constant")

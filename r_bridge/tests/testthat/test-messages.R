@@ -56,3 +56,27 @@ test_that("the advised formula moves a term of several columns whole", {
     "linearly. Write: y ~ g + linear(poly(o, 2)) | x | above"
   )
 })
+
+test_that("logical levels read TRUE and FALSE, and text that reads True stays", {
+  data <- transform(rows, a = x > 0, y = y > 1, word = ifelse(x > 0, "True", "False"))
+  found <- suppressWarnings(fit_on(data, y ~ flag | a | I(z > 0)))
+  expect_match(average_slopes(found)$contrast, "^TRUE - FALSE")
+  expect_identical(unique(sub(",.*", "", benchmarks(found)$contrast)), "TRUE - FALSE")
+  expect_match(average_slopes(found, by = ~ k > 2, hypothesis = "pairwise")$hypothesis, "2=TRUE")
+  expect_match(summary(found)$text, "y = TRUE")
+  idle <- tryCatch(fit_on(rows, y ~ flag | x | I(z * flag)), warning = conditionMessage)
+  expect_match(idle, "flag = FALSE")
+  worded <- suppressWarnings(fit_on(data, y ~ word | z))
+  expect_match(average_slopes(worded)$contrast, "^True - False")
+})
+
+test_that("size limits give advice that R can follow", {
+  limits <- c(npivo.data.reading = "MAX_ROWS_IN_MEMORY", npivo.data.build = "MAX_CELLS_IN_MEMORY")
+  for (name in names(limits)) {
+    module <- reticulate::import(name)
+    limit <- reticulate::py_get_attr(module, limits[[name]])
+    reticulate::py_set_attr(module, limits[[name]], 100L)
+    expect_message_has(fit_on(rows), "Fit a sample of the rows")
+    reticulate::py_set_attr(module, limits[[name]], limit)
+  }
+})

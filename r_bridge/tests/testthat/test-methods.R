@@ -77,3 +77,26 @@ test_that("smoothing is measured and drawn", {
   expect_gt(measured$exponent, 0)
   expect_silent(plot(measured))
 })
+
+test_that("no method ignores an argument", {
+  methods <- c(
+    print, summary, coef, vcov, confint, fitted, residuals, nobs, df.residual, weights, formula,
+    model.frame, predict
+  )
+  for (method in methods) expect_refusal(method(fit, unknown = 1), "no argument 'unknown'")
+  expect_refusal(print(summary(fit), signif.stars = FALSE), "no argument")
+  expect_refusal(summary(fit, vcov = identity, cluster = ~id), "update\\(fit, cluster = ~id")
+  expect_refusal(residuals(fit, type = "pearson"), "not known")
+  expect_warning(predict(fit, level = 0.9), "no effect", class = "npivo_warning")
+  expect_identical(summary(fit, diagnostics = TRUE), summary(fit))
+  expect_identical(vcov(fit, complete = FALSE), vcov(fit))
+  expect_identical(as.formula(fit), formula(fit))
+})
+
+test_that("the summary's names stay text in HTML and LaTeX", {
+  odd <- rows
+  odd[["<b>a_1</b>"]] <- rows$o
+  found <- summary(fit_on(odd, y ~ `<b>a_1</b>` | x | z))
+  expect_match(format(found, "html"), "&lt;b&gt;a_1", fixed = TRUE)
+  expect_match(format(found, "latex"), "a\\_1", fixed = TRUE)
+})

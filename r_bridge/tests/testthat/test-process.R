@@ -73,6 +73,6 @@ test_that("a damaged fit is refused", {
 })
 
 test_that("the user's data is never changed", {
-  expect_identical(fit$averaged$data, draw())
+  expect_identical(origin_of(fit)$data, draw())
   expect_identical(rows, draw())
 })

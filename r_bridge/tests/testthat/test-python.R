@@ -53,8 +53,26 @@ test_that("with no Python chosen, npivo is required from its own source and not 
     "npivo:::declare_needs(npivo:::python_source())",
     "writeLines(reticulate::py_require()$packages)"
   )
-  output <- run_r(lines, c(RETICULATE_PYTHON = NA, R_USER_CACHE_DIR = cache))
-  required <- grep("npivo", strsplit(output, "\n")[[1]], value = TRUE)
-  expect_match(required, "^npivo @ file:///\\S*$")
-  expect_true(file.exists(file.path(URLdecode(sub(".*file://", "", required)), "pyproject.toml")))
+  for (choice in c(NA, "managed")) {
+    output <- run_r(lines, c(RETICULATE_PYTHON = choice, R_USER_CACHE_DIR = cache))
+    required <- grep("npivo", strsplit(output, "\n")[[1]], value = TRUE)
+    expect_match(required, "^npivo @ file:///\\S*$")
+    expect_true(file.exists(file.path(URLdecode(sub(".*file://", "", required)), "pyproject.toml")))
+  }
+})
+
+test_that("old copies of the source are removed, and nothing else", {
+  withr::local_envvar(R_USER_CACHE_DIR = withr::local_tempdir())
+  source <- withr::local_tempdir()
+  copy_of <- function(version) {
+    writeLines(version, file.path(source, "pyproject.toml"))
+    writable_copy(source)
+  }
+  first <- copy_of("1")
+  second <- copy_of("2")
+  other <- file.path(dirname(first), "notes")
+  dir.create(other)
+  Sys.setFileTime(c(first, other), Sys.time() - 86400)
+  third <- copy_of("3")
+  expect_identical(dir.exists(c(first, second, third, other)), c(FALSE, TRUE, TRUE, TRUE))
 })
