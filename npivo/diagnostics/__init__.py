@@ -39,9 +39,8 @@ def diagnose(rows: Rows, system: System, values: int) -> Diagnostics:
         wanted = {f"stage {at}": strength.moments_of(stage) for at, stage in enumerate(stages)}
         wanted |= {each.name: each.moments for each in questions if each.moments}
         measured = measure(system, rows, wanted | {name: f.moments for name, f in fits.items()})
-        covariates = system.covariates_model()
         strengths = tuple(
-            strength.strength(system, covariates, values, at, stage, measured[f"stage {at}"])
+            strength.strength(system, values, at, stage, measured[f"stage {at}"])
             for at, stage in enumerate(stages)
         )
         instruments = plain_instruments(system) - system.parts.z.start

@@ -107,7 +107,7 @@ class Partialled:
 
 
 def partial_out_covariates(system: System) -> Partialled:
-    parts, model = system.parts, system.covariates_model()
+    parts, model = system.parts, system.covariates_model
     variables = [-1], parts.treatments, plain_instruments(system), parts.shifts
     y, treatments, z, shifts = (model.residual(system.select(each)) for each in variables)
     return Partialled(y, treatments, z, shifts, model.freedom + system.learnt_freedom)

@@ -9,7 +9,6 @@ import numpy as np
 from npivo.constants import DOUBTFUL_F, INFLATED_F, WEAK_F
 from npivo.diagnostics.records import InstrumentStrength
 from npivo.diagnostics.scores import Measured, Moments, Partialled, partial_out_covariates
-from npivo.instrumental.regularised import RegularisedIV
 from npivo.instrumental.strength import Relevance, conditional_first_stages, named_if_weak
 from npivo.instrumental.system import System
 from npivo.instrumental.weighted import needs_curved_first_stage
@@ -34,14 +33,9 @@ def may_be_weak(system: System) -> bool:
 
 
 def strength(
-    system: System,
-    covariates: RegularisedIV,
-    values: int,
-    column: int,
-    stage: Relevance,
-    measured: Measured,
+    system: System, values: int, column: int, stage: Relevance, measured: Measured
 ) -> InstrumentStrength:
-    """`covariates` is the system's model of them. `values` counts distinct instrument rows."""
+    """`values` counts the instruments' distinct rows."""
     from scipy.special import chdtrc
 
     names = [name for each in system.schema.x for name in each.effect_names]
@@ -50,7 +44,7 @@ def strength(
     found = InstrumentStrength(names[column], statistic, pvalue, stage.partial_r2, 0)
     if why_weak(found, stage, system.count):
         return found
-    return replace(found, directions=min(_directions(system, covariates, column), values - 1))
+    return replace(found, directions=min(_directions(system, column), values - 1))
 
 
 def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
@@ -63,14 +57,14 @@ def why_weak(found: InstrumentStrength, stage: Relevance, rows: int) -> str:
     )
 
 
-def _directions(system: System, covariates: RegularisedIV, column: int) -> int:
+def _directions(system: System, column: int) -> int:
     """How many functions of a treatment have a first-stage F above `WEAK_F`, each given the rest.
 
     Stage I proposes the functions. The rows' real treatments, which their instruments never saw,
     then confirm them, best first.
     """
     real = system.select(np.append(system.parts.treatments.start + column, system.bends[column]))
-    gram = system.gram / system.count
+    covariates, gram = system.covariates_model, system.gram / system.count
     real, instruments = covariates.residual(real), covariates.residual(system.instrumented(real))
     sizes, order = np.linalg.eigh(instruments.T @ gram @ instruments)
     order = order[:, sizes > _FAINT][:, ::-1]

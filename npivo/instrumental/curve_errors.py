@@ -60,7 +60,7 @@ def confront(system: System, coefficients: Floats, weight: float) -> CurveErrors
     distance[f] = coefficients - gains @ (system.gram[-1] @ model.instruments)
     # The functions of the covariates follow the others, and keep whatever precision they had.
     distance[system.parts.exogenous] = 0
-    distance = system.covariates_model().residual(distance)[f]
+    distance = system.covariates_model.residual(distance)[f]
     bias = np.column_stack(
         [np.sqrt(system.noise) * posterior, gains @ system.leaked(model.instruments)]
     )
@@ -80,7 +80,7 @@ def confront(system: System, coefficients: Floats, weight: float) -> CurveErrors
 def _relative_size(errors: CurveErrors, change: Floats) -> float:
     """The mean square of a change in f, over that of f's error, beside functions of o alone."""
     system, columns = errors.system, errors.system.parts.endogenous
-    within = system.covariates_model().residual(system.select(columns))
+    within = system.covariates_model.residual(system.select(columns))
     products = within.T @ system.gram @ within
     error = np.sum(products * errors.approximate[columns, columns])
     return float(change[columns] @ products @ change[columns] / (error + 1e-300))

@@ -13,7 +13,7 @@ def direct_effects(errors: CurveErrors) -> DirectEffects:
     system = errors.system
     gram, z = system.gram / system.count, system.select(system.instrument_columns)
     coefficients = errors.gains @ (errors.instruments.T @ system.gram @ z)
-    within, pulls = system.covariates_model().residual(z), system.centred_pulls()
+    within, pulls = system.covariates_model.residual(z), system.centred_pulls()
     held = np.linalg.lstsq(pulls.T @ gram @ pulls, pulls.T @ gram @ within, rcond=1e-11)[0]
 
     def products(parts: Floats) -> Floats:

@@ -55,7 +55,7 @@ def covariate_bias(system: System, representers: Floats) -> Floats:
     """
     rows = system.count * system.worth
     # Only the instruments' part of q should have no such mean.
-    own = system.covariates_model().residual(representers)
+    own = system.covariates_model.residual(representers)
     exposed = representers if system.schema.proximal else own
     unseen = MISSED_PER_FITTED * math.prod(system.unlearnt) / rows * system.noise / rows
     leaked = system.leaked(representers).T / system.count

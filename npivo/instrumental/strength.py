@@ -35,16 +35,19 @@ def conditional_first_stages(
 ) -> list[Relevance]:
     """The variables are net of the covariates, which took so many `parameters`."""
     count, width = instruments.shape[1], treatments.shape[1]
-    stages = []
+    # Everything lies in the span of these few variables, so the loop needs only their products.
+    both = np.hstack([treatments, instruments])
+    gram, (x, z) = both.T @ gram @ both, np.hsplit(np.eye(width + count), [width])
+    fitted, stages = project(gram, z, x), []
     for column in range(width):
-        own, others = treatments[:, [column]], np.delete(treatments, column, axis=1)
-        predicted = project(gram, instruments, others).T @ gram
+        own, others = np.eye(width)[column], np.delete(np.eye(width), column, axis=1)
+        predicted = (fitted @ others).T @ gram @ x
         own = own - others @ np.linalg.lstsq(predicted @ others, predicted @ own, rcond=None)[0]
-        explained = project(gram, instruments, own)
-        share = (explained.T @ gram @ explained).item() / max((own.T @ gram @ own).item(), 1e-300)
-        signal, spare = (instruments.T @ gram @ own)[:, 0], max(count - width + 1, 1)
+        own, explained = x @ own, fitted @ own
+        share = float(explained @ gram @ explained / max(own @ gram @ own, 1e-300))
+        residual, spare = both @ (own - explained)[:, None], max(count - width + 1, 1)
         stages.append(
-            Relevance(instruments, own - explained, signal, parameters + count, spare, share)
+            Relevance(instruments, residual, z.T @ gram @ own, parameters + count, spare, share)
         )
     return stages
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -125,6 +126,7 @@ class System:
         instruments = regressors if exogenous else self.instrumented(regressors)
         return RegularisedIV.of(self.gram * self.worth, regressors, instruments)
 
+    @cached_property
     def covariates_model(self) -> RegularisedIV:
         """Flexible functions of the covariates alone."""
         priors = [p for p in self.priors if p.columns[0] < self.parts.exogenous.stop]
@@ -146,7 +148,7 @@ class System:
         return np.asarray((shared.T * of_rows) @ shared + clusters)
 
     def centred_pulls(self) -> Floats:
-        return self.covariates_model().residual(self.select(self.parts.plain))
+        return self.covariates_model.residual(self.select(self.parts.plain))
 
     def leaked(self, variables: Floats) -> Floats:
         """A factor of the covariance of what `leaks` add to the variables' products with y."""

@@ -18,7 +18,7 @@ def needs_curved_first_stage(system: System) -> bool:
 
     Otherwise the line serves: its weights on the rows are those of 2SLS, and owe nothing to tuning.
     """
-    parts, covariates = system.parts, system.covariates_model()
+    parts, covariates = system.parts, system.covariates_model
     treatments, plain, shifts = (
         covariates.residual(system.select(each))
         for each in (parts.treatments, parts.plain, parts.shifts)
@@ -48,7 +48,7 @@ def weighted_response(
         x, q = (
             slice(each.stop - width, each.stop) for each in (parts.endogenous, parts.instruments)
         )
-    covariates, gram = system.covariates_model(), system.gram / system.count
+    covariates, gram = system.covariates_model, system.gram / system.count
     outcome, treatments, instruments = (covariates.residual(system.select(c)) for c in ([-1], x, q))
     instruments /= np.sqrt(np.sum(instruments * (gram @ instruments), axis=0).clip(1e-300))
     relevance = instruments.T @ gram @ treatments

@@ -65,7 +65,7 @@ def _weak_instruments(system: System, space: Workspace) -> tuple[str, ...]:
     """By each treatment's one instrument from other rows, so with no pass over the rows."""
     rows = space.summer.rows
     response = in_treated_rows(weighted_response(system, rows, Grouping()))
-    parts, covariates = system.parts, system.covariates_model()
+    parts, covariates = system.parts, system.covariates_model
     pulls = parts.plain if response.plain else parts.shifts
     x, q = (covariates.residual(system.select(each)) for each in (parts.treatments, pulls))
     names = [name for each in system.schema.x for name in each.effect_names]

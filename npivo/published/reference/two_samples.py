@@ -7,7 +7,7 @@ of (z, o), and each sample adds its noise.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,8 @@ class Paired(System):
         missed, instruments = np.zeros((2, len(added)))
         missed[parts.endogenous] = instruments[parts.instruments] = instruments[parts.plain] = 1
         kept = np.outer(missed, missed + instruments) + np.outer(instruments, missed)
-        fields: dict[str, Any] = {"gram": outcomes.gram + kept * added, "treated": treated}
-        return cls(**vars(outcomes) | fields)
+        held: dict[str, Any] = {each.name: getattr(outcomes, each.name) for each in fields(System)}
+        return cls(**held | {"gram": outcomes.gram + kept * added, "treated": treated})
 
     @property
     def ratio(self) -> float:
