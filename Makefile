@@ -1,4 +1,4 @@
-# make demo         fit Card's data, print the summary and write a plot; needs only Python
+# make demo         fit a simulated trial, print the summary and plot the curve; needs only Python
 # make test         the Python tests, the rpy2 tests and R CMD check
 # make lint         ruff, mypy and lintr
 # make vignettes    run vignettes/*.qmd, and write each with its output as Markdown beside it
@@ -34,7 +34,7 @@ endif
 .NOTPARALLEL:
 
 demo: $(DEMO_ENV)/.npivo
-	$(DEMO_ENV)/bin/python examples/demo.py build/card.png
+	$(DEMO_ENV)/bin/python examples/demo.py build/harvest.png
 
 test: test-python test-r
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 README = Path(__file__).parents[1] / "README.md"
-PLOT = Path(__file__).parent / "images" / "card.png"
+PLOT = Path(__file__).parent / "images" / "harvest.png"
 
 if __name__ == "__main__":
     plt.switch_backend("Agg")
