@@ -10,6 +10,7 @@ from npivo.errors import NpivoError, NpivoWarning, WeakInstrumentWarning
 
 if TYPE_CHECKING:
     from npivo import datasets, kernels, theory
+    from npivo.comparing import compare
     from npivo.models.kernel_2sls import Kernel2SLS
     from npivo.models.kernel_iv import KernelIV
     from npivo.models.proximal import KernelProximal
@@ -26,6 +27,7 @@ __all__ = [
     "NpivoWarning",
     "Results",
     "WeakInstrumentWarning",
+    "compare",
     "datasets",
     "kernels",
     "load",
@@ -38,6 +40,7 @@ _HOMES = {
     "KernelIV": "models.kernel_iv",
     "KernelProximal": "models.proximal",
     "Results": "results",
+    "compare": "comparing",
     "load": "results",
 }
 

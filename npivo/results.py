@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,6 +33,7 @@ from npivo.report import plots
 from npivo.report.drawing import draw
 from npivo.report.sensitivity import Sensitivity
 from npivo.report.smoothing import Smoothing, smoothing
+from npivo.report.wording import Wording
 from npivo.spelling import Spelling
 
 if TYPE_CHECKING:
@@ -452,7 +453,7 @@ class Results:
 
     @checks_keywords
     def summary(self, alpha: float = 0.05) -> Summary:
-        """The effects and diagnostics on one screen, with `as_text`, `as_html` and `as_latex`."""
+        """The effects and diagnostics on one screen. Its `as_latex` gives a table for a paper."""
         from npivo.report.summary import summarise
 
         return summarise(self._analysis.recipe.model, self._analysis, alpha)
@@ -466,11 +467,12 @@ class Results:
         at: Any = None,
         by: Any = None,
         compare: bool | str | Iterable[str] = False,
-        against: str | None = None,
+        against: Any = None,
         reference: Any = None,
         scale: str | None = None,
         shape: str | Iterable[str] | None = None,
         alpha: float = 0.05,
+        labels: Mapping[str, str] | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw the fit with its pointwise intervals and uniform band, and return the axes.
@@ -479,26 +481,55 @@ class Results:
         ----------
         kind : {"response", "slope", "effect", "first_stage"}
             The dose response; its slope; the effect against a covariate; or the treatment against
-            an instrument.
+            an instrument or a covariate.
         treatment : str, optional
-            The first by default.
+            The first by default. The axis of a term such as ``np.log(price)`` is in its column's
+            units, unless this names the term, or `at` or `reference` is in the term's units.
         at, by : optional
             For "response" and "slope", as in `dose_response`. For "effect", `at` lists the values
             of a continuous covariate.
         compare : bool, "linear" or "uninstrumented"
             For "response" and "slope": also draw linear 2SLS, the fit that uses no instrument, or
             both.
-        against : str, optional
-            The covariate for "effect", or the instrument for "first_stage".
+        against : optional
+            For "effect", a covariate, or groups as in `avg_slopes`' `by`. For "first_stage", an
+            instrument, a covariate or a linear control.
         reference, scale, shape : optional
             For "response", as in `dose_response`. "slope" takes a `shape` too.
         alpha : float
             One minus the confidence level.
+        labels : dict, optional
+            Text to show for some columns or terms, as in ``{"educ": "Years of schooling"}``.
         ax : matplotlib Axes, optional
+        """
+        curve = reference, scale, shape, Wording.of(labels)
+        request = plots.Request(kind, treatment, against, at, by, compare, alpha, *curve)
+        return draw(plots.chart_of(self._analysis, request), ax)
+
+    @checks_keywords
+    def plot_data(
+        self,
+        kind: str = "response",
+        *,
+        treatment: str | None = None,
+        at: Any = None,
+        by: Any = None,
+        compare: bool | str | Iterable[str] = False,
+        against: Any = None,
+        reference: Any = None,
+        scale: str | None = None,
+        shape: str | Iterable[str] | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """The numbers that `plot` draws with the same arguments, with a row for each point.
+
+        The columns are the `series`, any groups, the variable on the axis and the `estimate`. Where
+        the plot has them, there follow `std_error`, `conf_low` and `conf_high`, the uniform band's
+        `band_low` and `band_high`, and a bin's `nobs`.
         """
         curve = reference, scale, shape
         request = plots.Request(kind, treatment, against, at, by, compare, alpha, *curve)
-        return draw(plots.chart_of(self._analysis, request), ax)
+        return plots.chart_of(self._analysis, request).data
 
     @checks_keywords
     def save(self, path: str | os.PathLike[str], *, rows: bool = True) -> None:

@@ -22,7 +22,7 @@ LAYERS = [
     {"inference", "diagnostics"},
     {"report", "storage", "estimators"},
     {"results"},
-    {"models"},
+    {"models", "comparing"},
     {"r", "datasets", "theory"},
 ]
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}

@@ -22,7 +22,9 @@ from npivo.r import logicals
 from npivo.r.terms import Translations, with_raw_columns
 from npivo.report import plots
 from npivo.report.chart import Chart
+from npivo.report.comparison import Comparison, fit_rows
 from npivo.report.summary import summarise
+from npivo.report.wording import Wording
 from npivo.results import Results
 
 Keywords = dict[str, Any]
@@ -142,8 +144,10 @@ def widened_response(results: Results, doubt: Keywords, settings: Keywords) -> p
     return _limits(curve, doubt["alpha"], band=True).reset_index(allow_duplicates=True)
 
 
-def sensitivity_plot(results: Results, doubt: Keywords, settings: Keywords) -> Chart:
-    return results.sensitivity(**doubt)._chart(**settings)
+def sensitivity_plot(
+    results: Results, doubt: Keywords, settings: Keywords, words: Any = None
+) -> Chart:
+    return results.sensitivity(**doubt)._chart(**settings, wording=_wording(words))
 
 
 def _limits(prediction: Prediction, alpha: float, band: bool) -> pd.DataFrame:
@@ -230,8 +234,23 @@ def summary(results: Results, alpha: float) -> Keywords:
     return {form: in_r(text) for form, text in written.items()} | {"notes": notes}
 
 
-def plot(results: Results, by: Any, settings: Keywords) -> Chart:
-    return plots.chart_of(results._analysis, plots.Request(by=_groups(by), **settings))
+def plot(results: Results, by: Any, settings: Keywords, words: Any = None) -> Chart:
+    asked = settings | {"by": _groups(by), "against": _groups(settings["against"])}
+    return plots.chart_of(results._analysis, plots.Request(**asked, wording=_wording(words)))
+
+
+def compared(results: Results, words: Any, settings: Keywords) -> pd.DataFrame:
+    """A request has one fit, so R gathers these for `comparison`."""
+    return fit_rows(results._analysis, wording=_wording(words), **settings)
+
+
+def comparison(rows: pd.DataFrame, alpha: float, decimals: Any, form: str, titles: Any) -> Any:
+    return getattr(Comparison(rows, alpha, decimals), f"as_{form}")(**dict(titles))
+
+
+def _wording(words: Keywords | None) -> Wording:
+    """R's empty list has no names, and so arrives as a list."""
+    return Wording(**{name: dict(each) for name, each in (words or {}).items()})
 
 
 def smoothing(results: Results, settings: Keywords) -> Keywords:

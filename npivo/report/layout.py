@@ -1,47 +1,20 @@
-"""A summary's sections as text, HTML and LaTeX."""
+"""A summary's sections as text and HTML."""
 
 from __future__ import annotations
 
 import html
-import math
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from statsmodels.iolib.summary import Summary as StatsmodelsSummary
 from statsmodels.iolib.table import SimpleTable
 
+from npivo.report.paper_table import PaperTable
+
 WIDTH = 88
 _PLAIN = {"header": "%s", "stub": "%s", "header_align": "r"}
-
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    # After a row's closing \\, these two would be read as its options.
-    | {"[": "{[}", "*": "{*}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
-
-
-def escape_latex(text: str) -> str:
-    return text.translate(_LATEX)
-
-
-def format_estimates(values: Sequence[float], standard_error: float) -> list[str]:
-    """The values to one common precision, which shows three digits of the standard error."""
-    largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0)
-    unit = standard_error if 0 < standard_error < math.inf else largest or 1.0
-    decimals = max(2 - math.floor(math.log10(unit)), 0)
-    if decimals > 7 or largest >= 1e8:
-        return [f"{value:.3e}" for value in values]
-    return [f"{value:.{decimals}f}" for value in values]
 
 
 @dataclass(frozen=True)
@@ -55,7 +28,7 @@ class Section:
     def table(self, escape: Callable[[str], str] = str) -> SimpleTable:
         aligns = "l" + "lr"[bool(self.header)] * (len(self.rows[0]) - 1)
         rows = [[escape(cell) for cell in row] for row in (self.header, *self.rows) if row]
-        table = SimpleTable(rows, ltx_fmt={"replacements": {}}, data_aligns=aligns)
+        table = SimpleTable(rows, data_aligns=aligns)
         if self.header:
             table[0].dec_below = "header_dec_below"
             for place, cell in enumerate(table[0]):
@@ -86,20 +59,13 @@ class Section:
         table = [self.table(html.escape).as_html()] if self.rows else []
         return table + [f"<p>{html.escape(paragraph)}</p>" for paragraph in self.paragraphs]
 
-    def as_latex(self) -> list[str]:
-        table = [self.table(_latex_cell).as_latex_tabular(**_PLAIN)] if self.rows else []
-        return table + [rf"\noindent {escape_latex(text)}\par" for text in self.paragraphs]
-
-
-def _latex_cell(text: str) -> str:
-    return r"\quad " * text.startswith(" ") + escape_latex(text.strip())
-
 
 class Summary(StatsmodelsSummary):
     """A statsmodels summary in which the user's names stay text in every format."""
 
-    def __init__(self, title: str, sections: Sequence[Section]) -> None:
+    def __init__(self, title: str, sections: Sequence[Section], paper: PaperTable) -> None:
         super().__init__()
+        self._paper = paper
         self._title = title
         self._sections = tuple(sections)
         self.tables = [section.table() for section in sections if section.rows]
@@ -119,10 +85,8 @@ class Summary(StatsmodelsSummary):
         return "\n".join([f"<p><b>{html.escape(self._title)}</b></p>", *parts])
 
     def as_latex(self) -> str:
-        """The summary as a fragment of LaTeX, which needs the booktabs package."""
-        title = rf"\begin{{center}}\textbf{{{escape_latex(self._title)}}}\end{{center}}"
-        parts = [line for section in self._with_added_text() for line in section.as_latex()]
-        return "\n".join([title, *parts])
+        """A table for a paper, with the rest of the summary as its notes. It needs booktabs."""
+        return replace(self._paper, notes=(*self._paper.notes, *self._added_text())).as_latex()
 
     def _added_text(self) -> list[str]:
         """What the user appended with statsmodels' `add_extra_txt`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,22 @@ from npivo.errors import NpivoError
 from npivo.inference.exclusion import Exclusion
 from npivo.inference.prediction import Prediction
 from npivo.inference.responses import DoseRequest, Response
-from npivo.report.chart import COLOURS, GREY, Axis, Chart, Layer, no_effect, percent, table
+from npivo.report.chart import (
+    COLOURS,
+    GREY,
+    Axis,
+    Chart,
+    Layer,
+    no_effect,
+    percent,
+    series,
+    stacked,
+    table,
+)
 from npivo.report.drawing import draw
-from npivo.report.plots import response_chart
+from npivo.report.effect_plot import effect_title
+from npivo.report.response_plot import response_chart
+from npivo.report.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,26 +112,41 @@ class Sensitivity:
         treatment: str | None = None,
         at: Any = None,
         reference: Any = None,
+        labels: Mapping[str, str] | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw an effect against the direct effect, or the widened "response" or its "slope"."""
-        return draw(self._chart(kind, treatment, at, reference), ax)
+        return draw(self._chart(kind, treatment, at, reference, Wording.of(labels)), ax)
 
-    def _chart(self, kind: str, treatment: str | None, at: Any, reference: Any) -> Chart:
+    @checks_keywords
+    def plot_data(
+        self,
+        kind: str = "effect",
+        *,
+        treatment: str | None = None,
+        at: Any = None,
+        reference: Any = None,
+    ) -> pd.DataFrame:
+        """The numbers that `plot` draws, as in `Results.plot_data`."""
+        return self._chart(kind, treatment, at, reference, Wording()).data
+
+    def _chart(
+        self, kind: str, treatment: str | None, at: Any, reference: Any, wording: Wording
+    ) -> Chart:
         if check_choice("kind", kind, ("effect", "response", "slope")) == "effect":
             if at is not None or reference is not None:
                 raise NpivoError("A plot of kind 'effect' takes no at= or reference=.")
-            return self._effect_chart(self._names[0] if treatment is None else treatment)
+            return self._effect_chart(self._names[0] if treatment is None else treatment, wording)
         request = DoseRequest(at, None, treatment, kind == "slope", reference)
         response = Response(self._exclusion.analysis, request, any_treatment=True)
         curve = response.prediction(self._exclusion.widened(response))
-        return response_chart(response, curve, self.alpha)
+        return response_chart(response, curve, self.alpha, wording)
 
     @property
     def _names(self) -> list[str]:
         return [term.name for term in self._exclusion.analysis.terms]
 
-    def _effect_chart(self, name: str) -> Chart:
+    def _effect_chart(self, name: str, wording: Wording) -> Chart:
         exclusion, places = self._exclusion, {each: at for at, each in enumerate(self._names)}
         encoder = exclusion.analysis.dataset.encoder
         terms = names_of(encoder, encoder.schema.treatments)
@@ -129,14 +158,15 @@ class Sensitivity:
             x, given = np.linspace(0, 2, _POINTS), np.array([0.0, 1.0])
             lower, upper = np.transpose([effects.union(t * ranges, critical)[:, place] for t in x])
             mean = np.full(len(x), effects.estimates[place])
-            axis = "Multiple of the direct effects' ranges"
+            column, axis = "multiple", "Multiple of the direct effects' ranges"
         else:
             given = ranges[:, 0]
             shown = np.r_[0, given, breakdown if np.isfinite(breakdown) else 0]
             x = np.linspace(_BEYOND * shown.min(), _BEYOND * shown.max(), _POINTS)
             each = (effects.at(np.full((len(places), 1), t), critical)[:, place] for t in x)
             mean, lower, upper = np.transpose(list(each))
-            axis = f"Direct effect of {instrument} on {outcome}"
+            column = "direct_effect"
+            axis = f"Direct effect of {wording.name(instrument)} on {wording.name(outcome)}"
         band = table(x=x, low=lower, high=upper)
         layers = [
             Layer("line", table(x=x, y=mean), "Estimate", width=2),
@@ -147,4 +177,8 @@ class Sensitivity:
         if not others and np.isfinite(breakdown):
             label = f"Breakdown, {breakdown:.3g}"
             layers.append(Layer("points", table(x=breakdown, y=0), label, COLOURS[1]))
-        return Chart(Axis(axis), Axis(f"Effect of {name} on {outcome}"), tuple(layers))
+        data = stacked(
+            [series("effect", x=x, estimate=mean, conf_low=lower, conf_high=upper)], column
+        )
+        title = effect_title(exclusion.analysis, name, wording)
+        return Chart(Axis(axis), Axis(title), tuple(layers), data)

@@ -19,6 +19,7 @@ from npivo.inference.intervals import critical_value
 from npivo.inference.questions import by_name
 from npivo.report.chart import COLOURS, GREY, Axis, Chart, Layer, percent, table
 from npivo.report.drawing import draw
+from npivo.report.wording import Wording
 from npivo.schema import Variable
 
 if TYPE_CHECKING:
@@ -125,7 +126,8 @@ class Smoothing:
     def _wave_layers(self, name: str, colour: str) -> list[Layer]:
         waves, layer = self._along(name), partial(Layer, colour=colour, group=name)
         seen, lost = waves[waves["conf_low"] > 0], waves[waves["conf_low"] <= 0]
-        layers = [layer("points", table(x=seen["cycles"], y=seen["norm"]), f"Waves in {name}")]
+        label = f"Waves in {Wording().name(name)}"
+        layers = [layer("points", table(x=seen["cycles"], y=seen["norm"]), label)]
         if len(seen):
             rows = table(x=seen["cycles"], low=seen["conf_low"], high=seen["conf_high"])
             label = f"{percent(_ALPHA)} interval"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -17,7 +18,10 @@ from npivo.inference.analysis import Analysis
 from npivo.inference.effects import effects_table
 from npivo.inference.saved import SavedAnalysis
 from npivo.inference.weak_instruments import is_weak
-from npivo.report.layout import WIDTH, Section, Summary, format_estimates
+from npivo.report.comparison import comparison_table, fit_rows
+from npivo.report.layout import WIDTH, Section, Summary
+from npivo.report.paper_table import PaperTable, format_estimates
+from npivo.report.wording import Wording
 from npivo.rows.dependence import Dependence
 from npivo.schema import Variable, level_label
 from npivo.spelling import Language, Spelling, spell
@@ -46,7 +50,25 @@ def summarise(
         Section(paragraphs=tuple(f"Warning: {note}" for note in analysis.notes)),
     ]
     filled = [section for section in sections if section.rows or section.paragraphs]
-    return Summary(_TITLES.get(model_name, model_name), filled)
+    return Summary(_TITLES.get(model_name, model_name), filled, _paper_table(analysis, alpha))
+
+
+def _paper_table(analysis: Analysis, alpha: float) -> PaperTable:
+    wording, found = Wording(), analysis.diagnostics
+    table = comparison_table(fit_rows(analysis, "", alpha, wording, benchmarks=True), alpha)
+    roles = {
+        role: ", ".join(wording.name(each.name) for each in variables)
+        for role, variables in _variables_by_role(analysis).items()
+        if variables and role not in ("Outcome", "Treatments")
+    }
+    said = roles | _conventions(analysis, "python")
+    if "Curve" in said:
+        said["Curve"] = said["Curve"].partition(" (")[0]  # a paper has no use for the setting
+    tests = found.linearity, found.exogeneity, found.overidentification, found.heterogeneity
+    if run := [f"{test.name.lower()} {test.pvalue:.3f}" for test in tests if not test.reason]:
+        said["Tests' p-values"] = ", ".join(run)
+    notes = " ".join(f"{stub}: {text}." for stub, text in said.items())
+    return replace(table, notes=(*table.notes, notes, *analysis.notes))
 
 
 def _listed(names: Sequence[str], width: int) -> str:
@@ -58,17 +80,23 @@ def _listed(names: Sequence[str], width: int) -> str:
     return text
 
 
-def _roles(analysis: Analysis, language: Language) -> Section:
+def _variables_by_role(analysis: Analysis) -> dict[str, Sequence[Variable]]:
     schema = analysis.schema
-    roles: dict[str, Iterable[Variable]] = {"Outcome": [schema.y], "Treatments": schema.treatments}
+    roles: dict[str, Sequence[Variable]] = {"Outcome": [schema.y], "Treatments": schema.treatments}
     if analysis.schema.proximal:
         roles |= {"Treatment proxies": schema.z, "Outcome proxies": schema.x}
     else:
         roles["Instruments"] = schema.z
     effects = (each for each in schema.absorbed if each.distinct > 1)
-    roles |= {"Covariates": analysis.covariates, "Linear controls": (*schema.linear, *effects)}
+    return roles | {
+        "Covariates": analysis.covariates,
+        "Linear controls": (*schema.linear, *effects),
+    }
+
+
+def _roles(analysis: Analysis, language: Language) -> Section:
     rows: list[tuple[str, ...]] = []
-    for role, variables in roles.items():
+    for role, variables in _variables_by_role(analysis).items():
         if names := [variable.name for variable in variables]:
             lines = textwrap.wrap(_listed(names, 2 * _LIST_WIDTH - 15), _LIST_WIDTH)
             rows += [(f"{role}:" if not place else "", line) for place, line in enumerate(lines)]

@@ -92,7 +92,7 @@ def test_the_plot_draws_it_in_the_columns_units_beside_the_line(log_log):
     assert_allclose(ax.lines[0].get_xydata(), np.c_[curve.index, curve])
     assert_allclose(ax.lines[1].get_ydata(), slope * np.log(curve.index / 3))
     assert ax.get_xlabel() == "price"
-    assert ax.get_ylabel() == "Change in mean np.log(sales), against price = 3"
+    assert ax.get_ylabel() == "Change in mean log(sales), against price = 3"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from linearmodels.iv import IV2SLS
@@ -77,10 +79,10 @@ def test_the_first_stage_is_in_the_users_units(ax):
     results = KernelIV.from_formula(FORMULA, draw(4000)).fit()
     results.plot("first_stage", ax=ax)
     assert (
-        ax.lines[0].get_label() == f"First stage (F = {results.first_stage.f_statistic['x']:.1f})"
+        ax.lines[0].get_label() == f"First stage (F = {results.first_stage.f_statistic['x']:,.1f})"
     )
     for line in ax.lines:
-        z, x = line.get_data()
+        z, x = (np.array(each, float) for each in line.get_data())
         assert_allclose(x, 2 + 2 * z, atol=0.25)  # 3.5 standard errors of a mean of 200 rows
 
 
@@ -109,8 +111,64 @@ def test_a_refused_plot_draws_nothing(ax, settings, message):
 
 
 @pytest.mark.parametrize("kind", ["response", "effect"])
-def test_the_legend_hides_no_interval(kind):
-    ax = fit_polynomial("y ~ o + [x ~ z]", draw()).plot(kind)
-    ax.figure.canvas.draw()
-    legend = ax.get_legend().get_window_extent().transformed(ax.transData.inverted())
-    assert legend.y0 > ax.dataLim.y1
+@pytest.mark.parametrize("layout", ["ours", None, "constrained"])
+def test_the_legend_is_in_the_figure_and_leaves_the_panel_to_the_data(kind, layout):
+    ax = None if layout == "ours" else Figure(layout=layout).subplots()
+    ax = fit_polynomial(FORMULA, draw()).plot(kind, ax=ax)
+    ax.figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert 0 <= legend.y0 < legend.y1 <= ax.xaxis.label.get_window_extent().y0
+    assert ax.dataLim.height > 0.8 * ax.viewLim.height
+
+
+def test_a_logged_term_is_drawn_in_its_columns_units_unless_it_is_named(ax):
+    results = fit_polynomial("y ~ o + [np.log(price) ~ z]", draw().eval("price = exp(x / 4)"))
+    results.plot("slope", labels={"price": "Price"}, ax=ax)
+    slope = results.dose_response(slope=True).predicted_mean
+    assert_allclose(drawn(ax, "Kernel estimate").get_xydata(), np.c_[np.exp(slope.index), slope])
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("Price", "log")
+    assert ax.get_ylabel() == "Slope of y in log(Price)"
+    assert_allclose(results.plot_data(treatment="np.log(price)")["np.log(price)"], slope.index)
+    assert results.plot_data(at=[0, 1])["np.log(price)"].tolist() == [0, 1]
+
+
+def test_doses_of_a_logged_covariate_are_in_the_units_of_its_name():
+    results = fit_polynomial("y ~ np.log(income) + [x ~ z]", draw().eval("income = exp(o)"))
+    by_column = results.plot_data("effect", against="income", at=[1, 5])
+    by_term = results.plot_data("effect", against="np.log(income)", at=np.log([1, 5]))
+    assert_allclose(by_column["income"], np.exp(by_term["np.log(income)"]))
+    assert_allclose(by_column["estimate"], by_term["estimate"])
+
+
+def test_the_table_has_the_groups_and_both_bands():
+    results = fit_polynomial(FORMULA, draw())
+    found, curve = results.plot_data(at=[0, 1], by="d"), results.dose_response([0, 1], by="d")
+    assert list(zip(found["d"], found["x"], strict=True)) == list(curve.se_mean.index)
+    assert_allclose(found.loc[:, "estimate":"conf_high"], curve.summary_frame())
+    assert_allclose(found[["band_low", "band_high"]], curve.conf_int(uniform=True))
+
+
+@pytest.mark.parametrize("against", ["side", ["side", "d"]])
+def test_an_effect_in_groups_from_outside_the_model(against):
+    results = fit_polynomial(FORMULA, draw())
+    found = results.plot_data("effect", against=against).set_index("series")
+    figures = ["estimate", "conf_low", "conf_high"]
+    assert_allclose(found.loc["average", figures], results.avg_slopes(by=against)[figures])
+    assert_allclose(found.loc[["overall"], figures], results.avg_slopes()[figures])
+
+
+def test_a_column_may_share_a_name_with_the_tables_own():
+    data = draw().rename(columns={"x": "estimate", "side": "series"})
+    found = fit_polynomial("y ~ o + [estimate ~ z]", data).plot_data(at=[7], by="series")
+    assert list(found)[:4] == ["series", "series_", "estimate_", "estimate"]
+
+
+@pytest.mark.parametrize("count", [5, 30])
+def test_no_label_of_a_level_touches_the_next(count):
+    data = draw(1500).assign(area=lambda own: "The district of " + (own.id % count).astype(str))
+    ax = fit_polynomial(FORMULA, data).plot("effect", against="area")
+    ax.figure.draw_without_rendering()
+    labels = ax.get_xticklabels()
+    assert {each.get_text().replace("\n", " ") for each in labels} == set(data.area)
+    boxes = [each.get_window_extent() for each in labels]
+    assert not any(a.overlaps(b) for a, b in pairwise(boxes))

@@ -8,7 +8,8 @@ from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.summary2 import summary_col
 
 from npivo.diagnostics.records import Effects, HypothesisTest, InstrumentStrength
-from npivo.report.layout import WIDTH, format_estimates
+from npivo.report.layout import WIDTH
+from npivo.report.paper_table import format_estimates
 from tests.polynomial import draw, fit_polynomial
 
 FORMULA = "y ~ o + [x ~ z]"
@@ -79,9 +80,10 @@ def test_names_stay_text():
     assert name in [cell.text.strip() for cell in page.iter("td")]
     assert page.find(".//i") is None
     latex = summary.as_latex()
-    assert latex.count(r"\begin{tabular}") == len(summary.tables)
+    assert latex.count(r"\begin{tabular}") == 1
     assert r"5\% \$x\_1\textasciicircum{}2\$ \textbackslash{}input\{f\}" in latex
-    assert not re.search(r"(?<!\\)[$%#_^~<>|]|^\[", latex, re.MULTILINE)
+    words = re.sub(r"& \$[-\d.,()\[\]\\ ]+\$", "", latex)  # the figures are mathematics
+    assert not re.search(r"(?<!\\)[$%#_^~<>|]|^\[", words, re.MULTILINE)
     assert "Outcome:" in summary.as_csv()
 
 
