@@ -55,7 +55,8 @@ without_declared_codes <- function(values) {
   ends <- attr(values, "na_range")
   declared <- codes %in% attr(values, "na_values")
   if (length(ends)) declared <- declared | (codes >= ends[1] & codes <= ends[2]) %in% TRUE
-  structure(replace(codes, declared, NA), labels = value_labels(values))
+  title <- attr(values, "label", exact = TRUE)
+  structure(replace(codes, declared, NA), labels = value_labels(values), label = title)
 }
 
 # The codes that haven has read from Stata, SPSS or SAS, named by their labels.

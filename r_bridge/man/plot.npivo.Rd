@@ -2,6 +2,9 @@
 % Please edit documentation in R/plot.R
 \name{plot.npivo}
 \alias{plot.npivo}
+\alias{autoplot.npivo}
+\alias{plot_data}
+\alias{plot_data.npivo}
 \title{Plot a fit}
 \usage{
 \method{plot}{npivo}(
@@ -17,43 +20,95 @@
   scale = NULL,
   shape = NULL,
   level = 0.95,
-  legend = "topleft"
+  labels = NULL,
+  legend = "above"
+)
+
+\method{autoplot}{npivo}(
+  object,
+  kind = "response",
+  ...,
+  treatment = NULL,
+  at = NULL,
+  by = NULL,
+  compare = FALSE,
+  against = NULL,
+  reference = NULL,
+  scale = NULL,
+  shape = NULL,
+  level = 0.95,
+  labels = NULL
+)
+
+plot_data(object, ...)
+
+\method{plot_data}{npivo}(
+  object,
+  kind = "response",
+  ...,
+  treatment = NULL,
+  at = NULL,
+  by = NULL,
+  compare = FALSE,
+  against = NULL,
+  reference = NULL,
+  scale = NULL,
+  shape = NULL,
+  level = 0.95
 )
 }
 \arguments{
-\item{x}{A fit.}
+\item{x, object}{A fit.}
 
 \item{kind}{\code{"response"}, the dose response; \code{"slope"}, its slope; \code{"effect"}, the effect against
-a covariate; or \code{"first_stage"}, the treatment against an instrument.}
+a covariate; or \code{"first_stage"}, the treatment against an instrument or a covariate.}
 
-\item{...}{Passed to \code{\link[=plot.default]{plot.default()}}, as \code{main}, \code{xlab} or \code{ylim}.}
+\item{...}{For \code{plot()}, passed to \code{\link[=plot.default]{plot.default()}}, as \code{main}, \code{xlab} or \code{ylim}.}
 
 \item{treatment}{The first by default.}
 
-\item{at, by}{For \code{"response"} and \code{"slope"}, as in \code{\link[=dose_response]{dose_response()}}.}
+\item{at, by}{For \code{"response"} and \code{"slope"}, as in \code{\link[=dose_response]{dose_response()}}. For \code{"effect"}, \code{at} has
+values of a continuous covariate.}
 
-\item{compare}{For the same two: \code{"linear"} adds linear 2SLS, \code{"uninstrumented"} the fit that
-uses no instrument, and \code{TRUE} both.}
+\item{compare}{For \code{"response"} and \code{"slope"}: \code{"linear"} adds linear 2SLS, \code{"uninstrumented"}
+the fit that uses no instrument, and \code{TRUE} both.}
 
-\item{against}{The covariate for \code{"effect"}, or the instrument for \code{"first_stage"}.}
+\item{against}{A name, or a formula such as \code{~age}. For \code{"effect"}, a covariate, or any groups
+that \code{by} takes in \code{\link[=average_slopes]{average_slopes()}}. For \code{"first_stage"}, an instrument, a covariate or a
+linear control.}
 
 \item{reference, scale, shape}{For \code{"response"}, as in \code{\link[=dose_response]{dose_response()}}. \code{"slope"} takes a \code{shape}
 too.}
 
 \item{level}{The confidence level.}
 
-\item{legend}{Where the legend goes, as in \code{\link[=legend]{legend()}}, or \code{NULL} for none.}
+\item{labels}{Text to show for some columns or terms, as in \code{c(educ = "Years of schooling")}.}
+
+\item{legend}{\code{"above"} the panel, a place in it as in \code{\link[=legend]{legend()}}, or \code{NULL} for none.}
 }
 \value{
-The fit, invisibly.
+\code{plot()} returns the fit, invisibly. \code{plot_data()} gives a data frame with a row for each
+point: its \code{series}, any groups, the variable on the axis and the \code{estimate}. Where the plot
+has them, there follow \code{std.error}, \code{conf.low} and \code{conf.high}, the uniform band's \code{band.low}
+and \code{band.high}, and a bin's \code{nobs}. That is also the ggplot's data. The ggplot maps curves and
+groups to \code{colour}, and their bands to \code{fill}.
 }
 \description{
-Draws with base graphics, with pointwise intervals, a uniform band and a rug. For other graphics,
-start from \code{\link[=dose_response]{dose_response()}}.
+\code{plot()} draws with base graphics, with pointwise intervals, a uniform band and a rug.
+\code{ggplot2::autoplot()} gives the same plot as a ggplot, and \code{plot_data()} its numbers.
+}
+\details{
+Axes take the variable and value labels that haven has read. The axis of a term such as
+\code{log(price)} is in its column's units, unless \code{treatment} or \code{against} names the term, or \code{at} or
+\code{reference} is in the term's units.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}
 fit <- npivo(lwage ~ exper | educ | fatheduc, data = npivo_data("card"), seed = 1)
-plot(fit, compare = "linear")
+plot(fit, compare = "linear", labels = c(educ = "Years of schooling"))
+plot_data(fit, "effect", against = ~south)
+if (requireNamespace("ggplot2", quietly = TRUE)) {
+  ggplot2::autoplot(fit, "first_stage") + ggplot2::theme_classic()
+}
 \dontshow{\}) # examplesIf}
 }

@@ -4,13 +4,16 @@
 \alias{smoothing}
 \alias{print.npivo_smoothing}
 \alias{plot.npivo_smoothing}
+\alias{autoplot.npivo_smoothing}
 \title{Measure how the instruments smooth}
 \usage{
 smoothing(object, treatment = NULL, covariate = NULL)
 
 \method{print}{npivo_smoothing}(x, ...)
 
-\method{plot}{npivo_smoothing}(x, ..., legend = "topleft")
+\method{plot}{npivo_smoothing}(x, ..., legend = "above")
+
+\method{autoplot}{npivo_smoothing}(object, ...)
 }
 \arguments{
 \item{object}{A fit.}
@@ -21,7 +24,7 @@ smoothing(object, treatment = NULL, covariate = NULL)
 
 \item{...}{For \code{plot()}, passed to \code{\link[=plot.default]{plot.default()}}.}
 
-\item{legend}{Where the legend goes, as in \code{\link[=legend]{legend()}}, or \code{NULL} for none.}
+\item{legend}{\code{"above"} the panel, a place in it as in \code{\link[=legend]{legend()}}, or \code{NULL} for none.}
 }
 \value{
 A list of class \code{npivo_smoothing}, with \code{print()} and \code{plot()} methods. Its \code{frame} has
