@@ -10,15 +10,17 @@ import pandas as pd
 
 from npivo.results import Results
 
+LABELS = {"True": "TRUE", "False": "FALSE"}
 _LEVEL = r"(?:True|False)\b"
 
 
-def logical_names(results: Results, by: Any = None) -> set[str]:
-    """Of the model's variables, and of the columns that `by` groups the rows by."""
+def logical_names(results: Results, *groups: Any) -> set[str]:
+    """Of the model's variables, and of any frames that group its rows."""
     variables = results._analysis.schema.variables
     names = {each.name for each in variables if each.levels and type(each.levels[0]) is bool}
-    if isinstance(by, pd.DataFrame):
-        names |= {str(name) for name in by if pd.api.types.is_bool_dtype(by[name])}
+    for by in groups:
+        if isinstance(by, pd.DataFrame):
+            names |= {str(name) for name in by if pd.api.types.is_bool_dtype(by[name])}
     return names
 
 
@@ -41,4 +43,4 @@ def in_table(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
 
 
 def _upper(text: str) -> str:
-    return re.sub(rf"\b{_LEVEL}", lambda match: match[0].upper(), text)
+    return re.sub(rf"\b{_LEVEL}", lambda match: LABELS[match[0]], text)

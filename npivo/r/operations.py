@@ -147,7 +147,7 @@ def widened_response(results: Results, doubt: Keywords, settings: Keywords) -> p
 def sensitivity_plot(
     results: Results, doubt: Keywords, settings: Keywords, words: Any = None
 ) -> Chart:
-    return results.sensitivity(**doubt)._chart(**settings, wording=_wording(words))
+    return results.sensitivity(**doubt)._chart(**settings, wording=_wording(words, results))
 
 
 def _limits(prediction: Prediction, alpha: float, band: bool) -> pd.DataFrame:
@@ -236,21 +236,24 @@ def summary(results: Results, alpha: float) -> Keywords:
 
 def plot(results: Results, by: Any, settings: Keywords, words: Any = None) -> Chart:
     asked = settings | {"by": _groups(by), "against": _groups(settings["against"])}
-    return plots.chart_of(results._analysis, plots.Request(**asked, wording=_wording(words)))
+    wording = _wording(words, results, asked["by"], asked["against"])
+    return plots.chart_of(results._analysis, plots.Request(**asked, wording=wording))
 
 
 def compared(results: Results, words: Any, settings: Keywords) -> pd.DataFrame:
     """A request has one fit, so R gathers these for `comparison`."""
-    return fit_rows(results._analysis, wording=_wording(words), **settings)
+    return fit_rows(results._analysis, wording=_wording(words, results), **settings)
 
 
 def comparison(rows: pd.DataFrame, alpha: float, decimals: Any, form: str, titles: Any) -> Any:
     return getattr(Comparison(rows, alpha, decimals), f"as_{form}")(**dict(titles))
 
 
-def _wording(words: Keywords | None) -> Wording:
+def _wording(words: Keywords | None, results: Results, *groups: Any) -> Wording:
     """R's empty list has no names, and so arrives as a list."""
-    return Wording(**{name: dict(each) for name, each in (words or {}).items()})
+    given = {name: dict(each) for name, each in (words or {}).items()}
+    logical = dict.fromkeys(logicals.logical_names(results, *groups), logicals.LABELS)
+    return Wording(given.get("labels", {}), logical | given.get("level_labels", {}))
 
 
 def smoothing(results: Results, settings: Keywords) -> Keywords:

@@ -68,7 +68,8 @@ def recall(token: str, state: Any) -> Results:
 
 def _logical_names(token: str | None, value: Any) -> set[str]:
     """Of the fit that a request made, or else of the one that it asked about."""
-    results = _live.get(value.get("token", token) if isinstance(value, dict) else token)
+    made = value.get("token") if isinstance(value, dict) else None
+    results = _live.get(made or token or "")
     return set() if results is None else logicals.logical_names(results)
 
 

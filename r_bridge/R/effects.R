@@ -83,6 +83,9 @@ plain_change <- function(change, name, object) {
 }
 
 plain_weights <- function(hypothesis) {
+  if (inherits(hypothesis, "formula")) {
+    return(sub("^~", "", deparse1(hypothesis))) # marginaleffects writes ~pairwise
+  }
   if (!is.matrix(hypothesis)) {
     return(plain_vector(hypothesis, "hypothesis"))
   }

@@ -30,7 +30,7 @@ test_that("what only fixest can do is refused, with what to do", {
   expect_refusal(roles(c(y, v) ~ 1 | x ~ z), "several models")
   expect_refusal(roles(y ~ 1 | x ~ l(z, 1)), "as a column first")
   expect_refusal(roles(y ~ i(g, ref = 2) | x ~ z), "relevel")
-  expect_refusal(roles(y ~ 1 | a * b | x ~ z), "a\\^b")
+  expect_refusal(roles(y ~ 1 | a * b | x ~ z), "pairs of levels")
 })
 
 test_that("an update changes fixest's parts", {

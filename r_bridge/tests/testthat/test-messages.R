@@ -64,6 +64,11 @@ test_that("logical levels read TRUE and FALSE, and text that reads True stays", 
   expect_identical(unique(sub(",.*", "", benchmarks(found)$contrast)), "TRUE - FALSE")
   expect_match(average_slopes(found, by = ~ k > 2, hypothesis = "pairwise")$hypothesis, "2=TRUE")
   expect_match(summary(found)$text, "y = TRUE")
+  for (against in c(~flag, ~ k > 2)) {
+    drawn <- suppressWarnings(plot_data(found, "effect", against = against))
+    expect_identical(as.character(drawn[1:2, 2]), c("FALSE", "TRUE"))
+  }
+  expect_match(format(compare_fits(found)), "TRUE against FALSE")
   idle <- tryCatch(fit_on(rows, y ~ flag | x | I(z * flag)), warning = conditionMessage)
   expect_match(idle, "flag = FALSE")
   worded <- suppressWarnings(fit_on(data, y ~ word | z))

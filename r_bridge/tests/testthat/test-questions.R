@@ -30,6 +30,7 @@ test_that("elasticities, covariates' slopes and differences are tables", {
   groups <- average_slopes(fit, by = ~g)$estimate
   against <- average_slopes(fit, by = ~g, hypothesis = "reference")
   expect_equal(against$estimate, groups[-1] - groups[1])
+  expect_identical(average_slopes(fit, by = ~g, hypothesis = ~reference), against)
   weights <- cbind(c(-1, 1, 0), c(-1, 0, 1), 1 / 3)
   found <- average_slopes(fit, by = ~g, hypothesis = weights)
   expect_equal(found$estimate, drop(groups %*% weights))
@@ -49,7 +50,7 @@ test_that("a curve takes a reference and a shape", {
   expect_lt(test_shape(fit, "decreasing")$p.value, 0.01)
   expect_warning(dose_response(fit, shape = "decreasing"), "data reject", class = "npivo_warning")
   expect_silent(plot(logged, treatment = "price", reference = 1, shape = "increasing"))
-  expect_true(par("usr")[1] > 0)
+  expect_gt(grconvertX(0, "npc"), 0) # prices, and not their logs
 })
 
 test_that("sensitivity widens effects and curves", {
