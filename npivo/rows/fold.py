@@ -176,8 +176,8 @@ class Rows:
     def _in_several_ways(self, scores: Columns) -> tuple[Floats, Floats]:
         """Each way counts, less the pairs that two share (Cameron, Gelbach and Miller 2011).
 
-        That difference can be far too small, or negative, which the guard prevents (MacKinnon,
-        Nielsen and Webb 2024).
+        That difference can be far too small, which the guard prevents (MacKinnon, Nielsen and Webb
+        2024). A variance that is not positive always gets the guard.
         """
         dependence, signed, largest = self.dependence, [], []
         for way, count in enumerate(dependence.ways):
@@ -188,8 +188,9 @@ class Rows:
             signed.append(covariance if crossed % 2 else -covariance)
             largest += [np.diagonal(covariance)] * (crossed == 1)
         covariance = np.sum(signed, axis=0)
-        if dependence.guarded:
-            np.fill_diagonal(covariance, np.max([np.diagonal(covariance), *largest], axis=0))
+        own = np.diagonal(covariance)
+        guarded = (own <= 0) | dependence.guarded
+        np.fill_diagonal(covariance, np.where(guarded, np.max([own, *largest], axis=0), own))
         return total, covariance
 
 

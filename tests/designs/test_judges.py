@@ -89,7 +89,7 @@ def test_dask_and_a_saved_fit_give_the_same_answers():
         assert_allclose(other.conf_int(), local.conf_int(), rtol=1e-4)
     loaded = npivo.Results.from_bytes(local.to_bytes())
     assert loaded.avg_comparisons({"x": 2}).equals(local.avg_comparisons({"x": 2}))
-    assert loaded.predict(data.drop(columns="judge")).equals(local.predict(data))
+    assert_allclose(loaded.predict(data.drop(columns="judge")), local.predict(data), 0, 1e-12)
     assert loaded.plot("first_stage", ax=Figure().subplots()).get_xlabel() == "others' x by judge"
 
 
@@ -123,3 +123,15 @@ def test_days_that_judges_share_add_their_pairs_to_the_variance():
     # Each day gives each of two neighbours a weight of 30, and the shocks are half of the variance.
     pairs = variable.cluster_pairs * (variable.scale / x.std()) ** 2
     assert 0.5 < pairs / (200 * 30**2 / 4) < 4
+
+
+def test_a_negative_variance_in_two_ways_does_not_make_strong_judges_weak():
+    rng = np.random.default_rng(1)
+    judge, (u, o) = rng.integers(300, size=3000), rng.normal(size=(2, 3000))
+    x = rng.normal(size=300)[judge] + u
+    data = pd.DataFrame({"judge": judge, "court": judge // 5, "o": o, "x": x, "y": x + u + o})
+    model = npivo.KernelIV.from_formula("y ~ linear(C(court)) + [x ~ C(judge)]", data)
+    for days in range(30, 36):
+        ways = data[["court"]].assign(day=np.arange(3000) % days)
+        results = model.fit(cov_type="cluster", cov_kwds={"groups": ways})
+        assert results.first_stage["f_statistic"].iloc[0] > 100

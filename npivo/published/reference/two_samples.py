@@ -47,7 +47,8 @@ class Paired(System):
         missed[parts.endogenous] = instruments[parts.instruments] = instruments[parts.plain] = 1
         kept = np.outer(missed, missed + instruments) + np.outer(instruments, missed)
         held: dict[str, Any] = {each.name: getattr(outcomes, each.name) for each in fields(System)}
-        return cls(**held | {"gram": outcomes.gram + kept * added, "treated": treated})
+        held["gram"] = outcomes.gram + kept * added
+        return cls(**held, treated=treated)
 
     @property
     def ratio(self) -> float:
