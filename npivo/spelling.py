@@ -11,9 +11,6 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-import numpy as np
-import pandas as pd
-
 Language = Literal["python", "r"]
 
 _MOST_ITEMS = 12
@@ -37,6 +34,9 @@ def as_code(value: object) -> Spelling:
 
 
 def _r_code(value: object) -> str:
+    import numpy as np  # here, so that importing the errors stays instant
+    import pandas as pd
+
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -17,7 +17,7 @@ def assert_warned(results, notes, pattern):
 
 def test_an_irrelevant_instrument_and_few_clusters(route, data):
     results, notes = warned(lambda: route.fit(data, "k", z=["spare"]))
-    assert_warned(results, notes, r"\(F = \d")
+    assert_warned(results, notes, r"\((out-of-sample )?F = \d")
     assert_warned(results, notes, "only 20 clusters")
     low, high = results.conf_int().iloc[0]
     assert low < 1 < high
