@@ -1,3 +1,5 @@
+needs_python()
+
 panel <- function() {
   withr::local_seed(1)
   rows <- data.frame(unit = rep(1:60, each = 20), year = 1:20, z = rnorm(1200), u = rnorm(1200))
