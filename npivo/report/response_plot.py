@@ -29,6 +29,7 @@ from npivo.report.chart import (
     side_by_side,
     table,
 )
+from npivo.report.pinches import without_pinches
 from npivo.report.request import Request
 from npivo.report.variable_axis import VariableAxis, in_own_units
 from npivo.report.wording import Wording
@@ -61,6 +62,8 @@ def response_chart(
     layers, data = [], []
     for place in range(groups):
         part = limits.iloc[place * len(doses) : (place + 1) * len(doses)]
+        if response.slope and joined:
+            part = without_pinches(response.encoded[:, 0], part)
         own, keys = curve_layers(x, part, alpha, joined), {}
         if response.request.by is not None:
             keys = dict(zip(map(str, part.index.names[:-1]), part.index[0][:-1], strict=True))
