@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from npivo.models.proximal import KernelProximal
     from npivo.results import Results, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `r` is left out, so that a star import works without rpy2.
 __all__ = [

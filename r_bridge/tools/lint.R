@@ -2,7 +2,8 @@
 pkgload::load_all("r_bridge", quiet = TRUE)
 options(lintr.linter_file = normalizePath("r_bridge/.lintr"))
 files <- c(
-  Sys.glob(c("r_bridge/R/*.R", "r_bridge/tools/*.R", "npivo/r/*.R", "vignettes/r.qmd")),
+  Sys.glob(c("r_bridge/R/*.R", "r_bridge/tools/*.R", "npivo/r/*.R")),
+  c("vignettes/r.qmd", "vignettes/mendelian.qmd"),
   list.files("r_bridge/tests", "[.]R$", recursive = TRUE, full.names = TRUE)
 )
 lints <- Filter(length, lapply(files, lintr::lint))
