@@ -84,6 +84,7 @@ def fits():
     yield "two ways", trends.fit(rank=2, cov_type="cluster", cov_kwds={"groups": ["site", "day"]})
     judged = draw(630, seed=3).sort_values("z").assign(judge=np.arange(630) // 3)
     yield "judges", iv("y ~ [x ~ C(judge)]", judged).fit(rank=2)
+    yield "many levels", iv("y ~ o + linear(C(site)) + [x ~ z]", data).fit(rank=2)
     yield "exact", published("y ~ o + [x ~ z]", few[:24]).fit(rank="exact")
 
 
