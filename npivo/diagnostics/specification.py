@@ -96,14 +96,23 @@ def heterogeneity(schema: Schema, system: System) -> Question:
     model = system.model_of((*names.EXOGENOUS, names.LINEAR, names.TREATMENT, names.JOINT))
     probes = system.select(system.parts.moderators)
     question = _ask(name, null, system, model, probes, probes.shape[1])
-    if controls := dict.fromkeys(each.term for each in (*schema.linear, *schema.absorbed)):
+    if shared := _shared_by_all_rows(schema):
         caveat = (
-            f"The heterogeneity test also rejects if the trends in {listed(controls)} differ with "
-            "the covariates, since linear() gives all rows the same. To allow for that, add their "
-            "interactions inside linear()."
+            f"The heterogeneity test also rejects if {shared} differ with the covariates, since "
+            "linear() gives all rows the same. To allow for that, add their interactions inside "
+            "linear()."
         )
         return replace(question, caveat=caveat)
     return question
+
+
+def _shared_by_all_rows(schema: Schema) -> str:
+    """What linear() holds, in words."""
+    controls = (*schema.linear, *schema.absorbed)
+    fixed = dict.fromkeys(each.term for each in schema.absorbed if not each.sloped)
+    trends = dict.fromkeys(each.term for each in controls if each.term not in fixed)
+    kinds = {"the trends in": trends, "the fixed effects of": fixed}
+    return " or ".join(f"{kind} {listed(terms)}" for kind, terms in kinds.items() if terms)
 
 
 def exogeneity(schema: Schema, system: System) -> Question:

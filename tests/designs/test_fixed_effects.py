@@ -145,6 +145,18 @@ def test_the_heterogeneity_test_says_that_linear_controls_share_their_trends():
     assert not fit("y ~ o + [x ~ z]", data).test_heterogeneity().caveat
 
 
+@pytest.mark.parametrize(
+    ("controls", "named"),
+    [
+        ("C(unit)", "the fixed effects of 'unit'"),
+        ("C(unit) + period", "the trends in 'period' or the fixed effects of 'unit'"),
+    ],
+)
+def test_the_heterogeneity_test_calls_no_fixed_effect_a_trend(controls, named):
+    test = fit(f"y ~ o + linear({controls}) + [x ~ z]", panel(50, 6)).test_heterogeneity()
+    assert f"rejects if {named} differ" in test.caveat
+
+
 @pytest.mark.parametrize("design", ["a cutoff", "a kink", "two by two"])
 def test_an_instrument_that_linear_controls_determine_keeps_its_strength(design):
     rng = np.random.default_rng(0)
