@@ -21,7 +21,7 @@ as_ggplot <- function(chart) {
   manual <- function(aesthetic, layers, name, order = 1) {
     labels <- field_of(layers, "label")
     values <- stats::setNames(field_of(layers, name), labels)[!duplicated(labels)]
-    guide <- ggplot2::guide_legend(order = order, ncol = legend_columns(names(values)))
+    guide <- wrapping_legend(order, legend_columns(names(values)))
     ggplot2::scale_discrete_manual(
       aesthetic,
       values = values, breaks = names(values), guide = if (aesthetic == "fill") "none" else guide
@@ -57,13 +57,17 @@ key_of <- function(layer, keyed) {
 as_geom <- function(layer, key) {
   rows <- cbind(layer$table, key = c(key, "")[1], interval = layer$label)
   shaded <- is_interval(layer) || layer$grey_key
-  shown <- if (!layer$in_legend) FALSE else if (shaded) c(colour = FALSE, alpha = NA) else NA
+  by_alpha <- c(colour = FALSE, fill = FALSE, alpha = NA)
+  shown <- if (!layer$in_legend) FALSE else if (shaded) by_alpha else NA
   quiet <- list(na.rm = TRUE) # a bin with too few rows has no interval
   geom <- function(make, mapping, fixed = list(), paint = "colour") {
     if (is.null(key)) fixed[[paint]] <- layer$col else mapping[[paint]] <- "key"
     if (shaded) mapping[["alpha"]] <- "interval"
     mapping <- do.call(ggplot2::aes, lapply(mapping, as.name))
-    do.call(make, c(list(mapping = mapping, data = rows, show.legend = shown), fixed, quiet))
+    settings <- c(list(mapping = mapping, data = rows, show.legend = shown), fixed, quiet)
+    made <- do.call(make, settings)
+    if (shaded && !layer$grey_key) made$geom <- keyed_as_drawn(made$geom, paint)
+    made
   }
   stroke <- function(make, ...) {
     geom(make, c(...), list(linewidth = 0.45 * layer$width, linetype = layer$dashes))
@@ -83,6 +87,22 @@ as_geom <- function(layer, key) {
     horizontal = stroke(ggplot2::geom_hline, yintercept = "y"),
     vertical = stroke(ggplot2::geom_vline, xintercept = "x"),
     rug = stroke(ggplot2::geom_rug, x = "x")
+  )
+}
+
+# A legend of alpha is grey, and override.aes would keep our colour under a user's scale. ggplot2
+# draws the panel before the legend, so the key can take the colour that was drawn.
+keyed_as_drawn <- function(geom, paint) {
+  seen <- new.env()
+  ggplot2::ggproto(NULL, geom,
+    draw_layer = function(data, ...) {
+      seen$colour <- data[[paint]][1]
+      geom$draw_layer(data, ...)
+    },
+    draw_key = function(data, ...) {
+      if (!is.null(seen$colour)) data[[paint]] <- seen$colour
+      geom$draw_key(data, ...)
+    }
   )
 }
 
@@ -114,7 +134,16 @@ position_scales <- function(chart, layers) {
   )
 }
 
+# A theme such as theme_bw() moves the legend to the side, where columns would squeeze the panel.
+wrapping_legend <- function(order, columns) {
+  guide <- ggplot2::guide_legend(order = order)
+  ggplot2::ggproto(NULL, guide, setup_params = function(params) {
+    if (identical(params$direction, "horizontal")) params$ncol <- columns
+    guide$setup_params(params)
+  })
+}
+
 legend_columns <- function(labels) {
-  most <- max(1, 100 %/% (max(nchar(labels, "width")) + 5))
+  most <- max(1, 90 %/% (max(nchar(labels, "width")) + 6))
   ceiling(length(labels) / ceiling(length(labels) / most))
 }

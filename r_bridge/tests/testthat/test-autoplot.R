@@ -7,6 +7,12 @@ built <- function(plot) {
   ggplot2::ggplot_build(plot)$data
 }
 
+legend_of <- function(plot, side) {
+  withr::local_pdf(NULL)
+  whole <- ggplot2::ggplotGrob(plot)
+  whole$grobs[[which(whole$layout$name == paste0("guide-box-", side))]]
+}
+
 test_that("the ggplot has the dose response, and takes the user's styling", {
   doses <- dose_response(fit, level = 0.9)
   plot <- ggplot2::autoplot(fit, level = 0.9)
@@ -18,6 +24,28 @@ test_that("the ggplot has the dose response, and takes the user's styling", {
   styled <- suppressMessages(plot + ggplot2::scale_colour_manual(values = "red"))
   expect_identical(unique(built(styled)[[3]]$colour), "red")
   expect_refusal(ggplot2::autoplot(fit, agianst = "g"), "mean 'against'")
+})
+
+test_that("the bands' keys have the bands' colour, or grey where they stand for every group's", {
+  fills <- function(grob) c(grob$gp$fill, unlist(lapply(c(grob$grobs, grob$children), fills)))
+  keys <- function(plot) {
+    found <- fills(legend_of(plot, "bottom"))
+    unique(substr(found[grepl("^#.{6}[^F].$", found)], 1, 7))
+  }
+  plot <- ggplot2::autoplot(fit)
+  expect_identical(keys(plot), unique(built(plot)[[1]]$fill))
+  red <- suppressMessages(plot + ggplot2::scale_fill_manual(values = "red"))
+  expect_identical(keys(red), "#FF0000")
+  expect_false("#FF0000FF" %in% fills(legend_of(red, "bottom")))
+  expect_identical(keys(ggplot2::autoplot(fit, by = ~flag)), "#333333")
+})
+
+test_that("a legend that a theme moves to the side has one column", {
+  withr::local_pdf(NULL)
+  inches <- function(legend) grid::convertWidth(sum(legend$widths), "in", valueOnly = TRUE)
+  plot <- ggplot2::autoplot(fit, compare = TRUE)
+  expect_lt(inches(legend_of(plot + ggplot2::theme_classic(), "right")), 2)
+  expect_gt(inches(legend_of(plot, "bottom")), 3)
 })
 
 test_that("every kind of layer is drawn", {
