@@ -90,6 +90,28 @@ test_that("a file of plain data predicts from raw columns", {
   expect_refusal(load_fit(tempfile()), "no file")
 })
 
+test_that("a fit from release 0.2.0 opens whole", {
+  old <- readRDS(test_path("saved", "release-0.2.0.rds"))
+  expect_no_warning({
+    expect_equal(coef(old$fit), old$coef)
+    expect_equal(vcov(old$fit), old$vcov)
+    expect_equal(confint(old$fit), old$confint)
+    expect_equal(specification_tests(old$fit)$p.value, old$tests$p.value)
+    expect_equal(fitted(old$fit), old$fitted)
+    expect_equal(predict(old$fit, old$rows, interval = "confidence"), old$predicted)
+    expect_identical(model.frame(old$fit), old$frame)
+    expect_output(print(summary(old$fit)), "Average effect")
+  })
+  suppressWarnings({ # these may refit, with a later estimator
+    expect_identical(nrow(average_slopes(old$fit, by = ~k)), 4L)
+    expect_identical(nobs(update(old$fit, data = old$rows)), nobs(old$fit))
+    loaded <- load_fit(save_fit(old$fit, withr::local_tempfile()))
+    for (copy in list(drop_rows(old$fit), loaded)) {
+      expect_equal(predict(copy, old$rows, interval = "confidence"), old$predicted)
+    }
+  })
+})
+
 test_that("fits from release 0.1.0 open whole", {
   old <- readRDS(test_path("saved", "release-0.1.0.rds"))
   for (each in old$saved) {
