@@ -53,7 +53,7 @@ class Analysis:
     """Everything here is in encoded units. `known` holds what has been computed.
 
     `curve` is `fit.curve` as it is saved. It gives every value at a row, so that a loaded fit
-    repeats them to the bit.
+    repeats them: to the bit, unless its table of levels is rebuilt.
     """
 
     def __init__(
